@@ -1,0 +1,1 @@
+"""The commands: dataset discovery, readers and writers around compscore_core."""

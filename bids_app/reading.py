@@ -1,0 +1,44 @@
+"""Opening a user's file, with errors that name it."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import webencodings
+
+from compscore_core.errors import DataError, MissingInputError
+
+
+def require(path: Path) -> Path:
+    """Return ``path`` if it is a file whose content is there."""
+    if path.is_symlink() and not path.exists():
+        raise MissingInputError(
+            f"{path} is a link to content that is not here. Run `datalad get` on it."
+        )
+    if not path.is_file():
+        raise MissingInputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
+    return path
+
+
+def read_text(path: Path) -> str:
+    """Read UTF-8, or the encoding that a byte-order mark names."""
+    try:
+        text = webencodings.decode(require(path).read_bytes(), "utf-8", errors="strict")[0]
+    except PermissionError:
+        raise MissingInputError(f"{path} cannot be read. Check its permissions.") from None
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise DataError(f"{path} is not UTF-8 text. Save it again as UTF-8.")
+    return text
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """Read a JSON object."""
+    try:
+        content = json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise DataError(f"{path} is not valid JSON: {error}.") from None
+    if not isinstance(content, dict):
+        raise DataError(f"{path} must hold one JSON object, in braces.")
+    return content

@@ -1,0 +1,47 @@
+"""The science of compscore, and its plugin API.
+
+The names in ``__all__`` are the public API. Submodules are internal.
+"""
+
+from importlib import import_module
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+from .errors import CompscoreError, DataError, MissingInputError, UsageError
+from .progress import track
+
+if TYPE_CHECKING:
+    from .hookspec import hookimpl
+    from .lm.regressor import LanguageModelRegressor
+    from .lm.states import States
+    from .regressor import Regressor
+    from .text import Text
+
+__version__ = version("compscore-bids")
+__all__ = [
+    "CompscoreError",
+    "DataError",
+    "LanguageModelRegressor",
+    "MissingInputError",
+    "Regressor",
+    "States",
+    "Text",
+    "UsageError",
+    "hookimpl",
+    "track",
+]
+
+# Imported on first use, so that `--help` does not wait for pandas.
+_HOMES = {
+    "LanguageModelRegressor": ".lm.regressor",
+    "Regressor": ".regressor",
+    "States": ".lm.states",
+    "Text": ".text",
+    "hookimpl": ".hookspec",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)

@@ -1,0 +1,87 @@
+"""Regressor tables on disk, keyed by everything that decides their values."""
+
+import json
+import logging
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from filelock import FileLock
+
+from . import __version__
+from .atomic import atomic
+from .digests import content_digest, digest
+from .lm.hub import revision
+from .lm.regressor import LanguageModelRegressor
+from .options import named_paths, option_values
+from .regressor import Regressor
+from .text import Text, text_digest
+
+log = logging.getLogger("compscore")
+
+
+def cache_key(regressor: Regressor, text: Text) -> str:
+    """Cover the text, the options, named files, the source and the model's revision.
+
+    A file counts by its contents, not its path. The label and the device change no value.
+    """
+    options = option_values(regressor)
+    del options["label"]
+    options |= {key: content_digest(path) for key, path in named_paths(regressor).items()}
+    parts = [__version__, regressor.name, text_digest(text), options, _source(type(regressor))]
+    if isinstance(regressor, LanguageModelRegressor):
+        parts.append(revision(regressor.model))
+    return f"{regressor.name}-{digest(parts)}"
+
+
+def _source(cls: type) -> list[str]:
+    """Fingerprint the file, or the whole package, of a class and of each of its bases."""
+    digests = set()
+    for base in cls.__mro__:
+        package = base.__module__.partition(".")[0]
+        if package == __package__ or package in sys.stdlib_module_names:
+            continue
+        module = sys.modules[package]
+        file = getattr(module, "__file__", None)
+        for path in getattr(module, "__path__", [file] if file else []):
+            digests.add(content_digest(Path(path), "*.py"))
+    return sorted(digests)
+
+
+class Cache:
+    """A folder of tables that several analyses and processes can share."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def lock(self, key: str) -> FileLock:
+        """Held while a table is computed. The system releases it if the process dies."""
+        return FileLock(self.folder / f"{key}.lock")
+
+    def get(self, key: str) -> pd.DataFrame | None:
+        """The stored table, or None if it is absent or damaged."""
+        path = self.folder / f"{key}.npz"
+        if not path.exists():
+            return None
+        try:
+            with path.open("rb") as file, np.load(file) as entry:
+                table = pd.DataFrame(entry["values"], columns=entry["names"].tolist())
+                table.attrs = json.loads(entry["attrs"].item())
+        except (zipfile.BadZipFile, ValueError, KeyError, EOFError):
+            log.warning("The cache entry %s is damaged, so it is computed again.", path)
+            path.unlink(missing_ok=True)
+            return None
+        return table
+
+    def put(self, key: str, table: pd.DataFrame) -> None:
+        """Store a table with its ``attrs``."""
+        with atomic(self.folder / f"{key}.npz") as partial:
+            np.savez(
+                partial,
+                values=table.to_numpy(),
+                names=np.array(list(table.columns)),
+                attrs=json.dumps(table.attrs),
+            )

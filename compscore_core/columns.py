@@ -1,0 +1,147 @@
+"""A regressor's checked output, and the models that its columns form."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .errors import PluginError, UsageError, listed
+from .regressor import Regressor
+from .text import Text
+
+# A regressor table starts with these, so no regressor may use their names.
+LEADING_COLUMNS = ("word", "sentence", "onset", "duration")
+_LAYER = re.compile(r"(.+?)_L(\d+)(?=_|$)")
+
+
+@dataclass(frozen=True)
+class Model:
+    """Columns that are fitted together.
+
+    ``layers`` has a number for each column when the columns are ordered layers. A model that is
+    one layer of several has that one number, and ``stack`` names the series.
+    """
+
+    name: str
+    columns: tuple[str, ...]
+    layers: tuple[int, ...] = ()
+    stack: str | None = None
+
+
+@dataclass(frozen=True)
+class Columns:
+    """One regressor's word × column table, its models, and a record of how it was made."""
+
+    table: pd.DataFrame
+    models: tuple[Model, ...]
+    provenance: dict[str, Any]
+
+
+def checked(result: object, text: Text, culprit: str) -> pd.DataFrame:
+    """Hold a regressor's result to its contract, and return it as floats."""
+    if not isinstance(result, pd.DataFrame):
+        raise PluginError(f"{culprit} must return a DataFrame; got {type(result).__name__}.")
+    if len(result) != len(text):
+        raise PluginError(
+            f"{culprit} returned {len(result)} rows for {len(text)} words. "
+            "Return one row a word, with NaN where there is no value."
+        )
+    names = list(result.columns)
+    if not names or result.columns.has_duplicates or not all(map(_is_name, names)):
+        raise PluginError(
+            f"{culprit} must name its columns, each differently; got {listed(map(repr, names))}."
+        )
+    if result.index.sort_values().equals(pd.RangeIndex(len(text))):
+        # A merge or a groupby may reorder rows, while their index still says which word it is.
+        result = result.sort_index()
+    for name in names:
+        if result[name].dtype.kind not in "biuf":
+            raise PluginError(f"{culprit} returned a column {name!r} that is not numeric.")
+    single = all(dtype == np.float32 for dtype in result.dtypes)
+    values = result.to_numpy(np.float32 if single else np.float64, na_value=np.nan)
+    if len(infinite := np.argwhere(np.isinf(values))):
+        row, column = infinite[0]
+        raise PluginError(
+            f"{culprit} returned an infinite value in {names[column]!r} for word {row + 1} "
+            f"({text.words[row]!r}). Use NaN where there is no value."
+        )
+    table = pd.DataFrame(values, columns=names)
+    table.attrs = result.attrs
+    return table
+
+
+def grouped(regressor: Regressor, table: pd.DataFrame) -> tuple[pd.DataFrame, tuple[Model, ...]]:
+    """Apply the regressor's label to its columns, and group them into models."""
+    names = list(table.columns)
+    prefix = _prefix(names)
+    if label := regressor.label:
+        names = [label + n.removeprefix(prefix) if prefix else f"{label}_{n}" for n in names]
+    table = table.set_axis(names, axis=1)
+    prefix = label or prefix or regressor.name.replace("-", "_")
+    if regressor.grouping == "column":
+        return table, tuple(Model(name, (name,)) for name in names)
+    if regressor.grouping == "together" and not regressor.layered:
+        return table, (Model(prefix, tuple(names)),)
+
+    matches = [_LAYER.match(name) for name in names]
+    layers = [int(match[2]) for match in matches if match]
+    repeats = regressor.grouping == "together" and len(set(layers)) < len(layers)
+    if len(layers) < len(names) or layers != sorted(layers) or repeats:
+        raise PluginError(
+            f"Regressor {regressor.name} declares layers, so its columns must be named "
+            f"<prefix>_L01, <prefix>_L02, ... in order; got {listed(names)}."
+        )
+    if regressor.grouping == "together":
+        return table, (Model(prefix, tuple(names), tuple(layers)),)
+    by_layer: dict[int, list[str]] = {}
+    for name, layer in zip(names, layers, strict=True):
+        by_layer.setdefault(layer, []).append(name)
+    return table, tuple(
+        Model(f"{prefix}_L{layer:02d}", tuple(members), (layer,), prefix)
+        for layer, members in by_layer.items()
+    )
+
+
+def file_label(name: str) -> str:
+    """A name as a BIDS label, in lowerCamel: `word_rate` gives `wordRate`."""
+    first, *rest = re.findall(r"[A-Za-z0-9]+", name) or ["x" + name.encode().hex()]
+    return first + "".join(part[0].upper() + part[1:] for part in rest)
+
+
+def check_names(regressors: Iterable[Columns]) -> None:
+    """Refuse two models or two columns of one name."""
+    owners = {("column", name): "the word table itself" for name in LEADING_COLUMNS}
+    for columns in regressors:
+        owner = f"regressor {columns.provenance['Name']}"
+        # Models name files, and many file systems ignore case.
+        names = [("model", file_label(m.name).lower(), m.name) for m in columns.models]
+        names += [("column", name, name) for name in columns.table.columns]
+        for kind, key, name in names:
+            if (kind, key) in owners:
+                raise UsageError(
+                    f"Two {kind}s are named {name!r}: one of {owners[kind, key]} and one of "
+                    f"{owner}. Give one a label, as in {columns.provenance['Name']}:label=other."
+                )
+            owners[kind, key] = owner
+
+
+def standardised(table: pd.DataFrame) -> pd.DataFrame:
+    """Z-score each column over words, leave a constant one as it is, and put 0 for NaN."""
+    table = table.astype(np.float64)
+    varies = table.max() > table.min()
+    return ((table - table.mean().where(varies, 0)) / table.std(ddof=0).where(varies, 1)).fillna(0)
+
+
+def _is_name(name: object) -> bool:
+    return isinstance(name, str) and name.isprintable() and bool(name.strip())
+
+
+def _prefix(names: list[str]) -> str:
+    """What the columns share before their layer number, or before their last common `_`."""
+    if (match := _LAYER.match(names[0])) and all(n.startswith(match[1] + "_") for n in names):
+        return match[1]
+    return names[0] if len(names) == 1 else os.path.commonprefix(names).rpartition("_")[0]

@@ -1,0 +1,91 @@
+"""Running regressors: each once, with one forward pass for all that share a model."""
+
+import json
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from .cache import Cache, cache_key
+from .columns import Columns, check_names, checked, grouped
+from .lm.hub import revision
+from .lm.regressor import LanguageModelRegressor, pass_key, shared_states
+from .options import option_values
+from .registry import blaming
+from .regressor import Regressor
+from .text import Text
+
+log = logging.getLogger("compscore")
+
+
+def compute_regressors(
+    text: Text,
+    regressors: Sequence[Regressor],
+    cache: Cache,
+    device: str = "auto",
+    origins: Mapping[str, str] | None = None,
+) -> list[Columns]:
+    """Give each regressor's columns, computing only those that the cache lacks.
+
+    ``origins`` names the package or file of each regressor, for messages and the record.
+    """
+    origins = {r.name: type(r).__module__ for r in regressors} | dict(origins or {})
+    keys = [cache_key(regressor, text) for regressor in regressors]
+    tables = {key: table for key in keys if (table := cache.get(key)) is not None}
+    if tables:
+        reused = (r.label or r.name for r, k in zip(regressors, keys, strict=True) if k in tables)
+        log.info("From the cache: %s.", ", ".join(reused))
+
+    def run(key: str, name: str, compute: Callable[[], pd.DataFrame]) -> None:
+        culprit = f"Regressor {name} ({origins[name]})"
+        log.info("Computing %s.", name)
+        with blaming(culprit):
+            table = checked(compute(), text, culprit)
+            table.attrs = json.loads(json.dumps(table.attrs, default=_plain, allow_nan=False))
+        cache.put(key, table)
+        tables[key] = table
+
+    with ExitStack() as locks:
+        # Taken in one order, so that two processes never wait for each other.
+        for key in sorted(set(keys) - set(tables)):
+            locks.enter_context(cache.lock(key))
+            if (table := cache.get(key)) is not None:
+                tables[key] = table
+        passes: dict[object, dict[str, LanguageModelRegressor]] = {}
+        for key, regressor in zip(keys, regressors, strict=True):
+            if key in tables:
+                continue
+            if isinstance(regressor, LanguageModelRegressor):
+                passes.setdefault(pass_key(regressor), {})[key] = regressor
+            else:
+                run(key, regressor.name, partial(regressor.compute, text))
+        for sharing in passes.values():
+            with shared_states(text, list(sharing.values()), device, cache.folder) as views:
+                for (key, reader), states in zip(sharing.items(), views, strict=True):
+                    run(key, reader.name, partial(reader.compute_from_states, text, states))
+
+    results = []
+    for key, regressor in zip(keys, regressors, strict=True):
+        table, models = grouped(regressor, tables[key])
+        provenance = {
+            "Name": regressor.name,
+            "Options": option_values(regressor),
+            "Package": origins[regressor.name],
+            "Key": key,
+            "LooksAhead": bool(regressor.looks_ahead),
+            "MissingWords": int(table.isna().any(axis=1).sum()),
+            "Details": tables[key].attrs,
+        }
+        if isinstance(regressor, LanguageModelRegressor):
+            provenance["ModelRevision"] = revision(regressor.model)
+        table.attrs = {}
+        results.append(Columns(table, models, provenance))
+    check_names(results)
+    return results
+
+
+def _plain(value: object) -> object:
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else str(value)

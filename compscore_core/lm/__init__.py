@@ -1,0 +1,1 @@
+"""One forward pass of a causal language model, shared by the regressors that read it."""

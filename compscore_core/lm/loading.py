@@ -1,0 +1,152 @@
+"""Loading a causal model as its authors published it, and finding its parts."""
+
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import transformers
+from torch import nn
+
+from ..errors import DataError, MissingInputError, UsageError, listed
+from .hub import revision
+
+log = logging.getLogger("compscore")
+
+LONGEST_WINDOW = 1024
+# What each family calls the last projection of its feed-forward network.
+_PROJECTIONS = ("mlp.c_proj", "mlp.down_proj", "mlp.dense_4h_to_h", "mlp.fc_out", "mlp.fc2", "fc2")
+
+
+@dataclass(frozen=True)
+class LanguageModel:
+    """A network with its tokenizer. Layers count from 1."""
+
+    name: str
+    network: Any
+    tokenizer: Any
+
+    @property
+    def config(self) -> Any:
+        return self.network.config.get_text_config()
+
+    @property
+    def device(self) -> torch.device:
+        return self.network.device
+
+    @property
+    def n_layers(self) -> int:
+        return self.config.num_hidden_layers
+
+    @property
+    def window(self) -> int:
+        """The most tokens in one pass, the start token included."""
+        limit = getattr(self.config, "max_position_embeddings", None) or LONGEST_WINDOW
+        return min(limit, LONGEST_WINDOW)
+
+    @property
+    def start_token(self) -> int:
+        for token in (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id):
+            if token is not None:
+                return token
+        raise self._refusal("its tokenizer has neither a start nor an end token")
+
+    @property
+    def output_embedding(self) -> torch.Tensor:
+        """Shape (vocabulary, width)."""
+        return self.network.get_output_embeddings().weight.detach()
+
+    def block(self, layer: int) -> nn.Module:
+        for module in self.network.base_model.modules():
+            if isinstance(module, nn.ModuleList) and len(module) == self.n_layers:
+                return module[layer - 1]
+        raise self._refusal("its layers are not one stack of blocks")
+
+    def ffn_projection(self, layer: int) -> nn.Module:
+        parts = dict(self.block(layer).named_modules())
+        if any("expert" in name for name in parts):
+            raise self._refusal(
+                "it is a mixture of experts, which has no single feed-forward network in a layer"
+            )
+        for name in _PROJECTIONS:
+            if name in parts:
+                return parts[name]
+        raise self._refusal("its blocks have no feed-forward network of a known form")
+
+    def ffn_values(self, layer: int) -> torch.Tensor:
+        """Each neuron's vector in the last projection, shape (neurons, width)."""
+        projection: Any = self.ffn_projection(layer)
+        weight = projection.weight.detach()
+        # GPT-2's Conv1D stores the transpose of what Linear stores.
+        values = weight.T if isinstance(projection, nn.Linear) else weight
+        if values.shape[1] != self.output_embedding.shape[1]:
+            raise self._refusal("its layers and its output embedding differ in width")
+        return values
+
+    def attention(self, layer: int) -> nn.Module:
+        for module in self.block(layer).children():
+            if "Attention" in type(module).__name__ and hasattr(self.config, "num_attention_heads"):
+                return module
+        raise self._refusal("its blocks have no attention heads")
+
+    def _refusal(self, reason: str) -> UsageError:
+        return UsageError(
+            f"Cannot read the model {self.name} ({self.config.model_type}): {reason}. Choose a "
+            "dense transformer such as GPT-2, LLaMA, GPT-NeoX, Mistral, Qwen2, Gemma or OPT."
+        )
+
+
+def choose_device(device: str) -> torch.device:
+    """Read `auto`, `cpu`, `cuda` or `cuda:N`."""
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    allowed = ["auto", "cpu", *(["cuda"] if gpus else []), *gpus]
+    if device not in allowed:
+        raise UsageError(f"--device takes {listed(allowed)} on this machine; got {device!r}.")
+    return torch.device(("cuda" if gpus else "cpu") if device == "auto" else device)
+
+
+def load(name: str, device: str = "auto", random_seed: int | None = None) -> LanguageModel:
+    """Load a model in float32. With ``random_seed``, its weights are freshly initialised."""
+    target = choose_device(device)
+    source: dict[str, Any] = {"revision": revision(name), "trust_remote_code": False}
+    # Only the eager implementation returns attention; using it always keeps results the same
+    # whichever regressors share the pass.
+    form = {"dtype": torch.float32, "attn_implementation": "eager"}
+    auto = transformers.AutoModelForCausalLM
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    log.info("Loading %s%s on %s.", name, "" if random_seed is None else " (random)", target)
+    try:
+        config = transformers.AutoConfig.from_pretrained(name, **source)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **source)
+        if random_seed is None:
+            network, report = auto.from_pretrained(name, output_loading_info=True, **source, **form)
+            if missing := sorted(report["missing_keys"]):
+                raise DataError(f"The model {name} lacks weights for {listed(missing, 3)}.")
+        else:
+            with torch.random.fork_rng(devices=[]):
+                torch.manual_seed(random_seed)
+                network = auto.from_config(config, trust_remote_code=False, **form)
+    except OSError as error:
+        raise MissingInputError(f"Cannot load the model {name}: {error}") from None
+    except (ValueError, RuntimeError) as error:
+        reason = str(error).splitlines()[0]
+        raise UsageError(f"Cannot load {name} as a causal language model: {reason}") from None
+    if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise MissingInputError(
+            f"The model {name} has no tokenizer that gives offsets. Save a tokenizer.json with it."
+        )
+    model = LanguageModel(name, network.to(target).eval().requires_grad_(False), tokenizer)
+    _check_causal(model)
+    return model
+
+
+def _check_causal(model: LanguageModel) -> None:
+    """transformers loads BERT as a causal model too, though it sees the words to come."""
+    probe = torch.tensor([[5, 6, 7], [5, 6, 8]], device=model.device)
+    first, second = model.network(probe).logits[:, 1].log_softmax(-1)
+    if not torch.allclose(first, second, rtol=1e-4, atol=1e-4):
+        raise UsageError(
+            f"The model {model.name} looks at later words, so it is not a causal language model. "
+            "Choose one such as openai-community/gpt2."
+        )

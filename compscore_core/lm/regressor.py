@@ -1,0 +1,90 @@
+"""The base class of regressors that read a language model's states."""
+
+import re
+import tempfile
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Literal
+
+import pandas as pd
+
+from ..errors import PluginError, UsageError, listed
+from ..regressor import Regressor
+from ..text import Text
+from .states import STATES, States
+
+
+@dataclass(frozen=True, kw_only=True)
+class LanguageModelRegressor(Regressor):
+    """A regressor that declares the states it ``needs`` and gets them from a shared pass."""
+
+    needs: ClassVar[tuple[str, ...]] = ()
+    """Any of log_probabilities, hidden, ffn_activations, ffn_outputs and attention."""
+
+    model: str = "openai-community/gpt2"
+    layers: str = "all"
+    weights: Literal["trained", "random"] = "trained"
+    context: Literal["sentence", "passage", "running"] = "sentence"
+    seed: int = 0
+
+    @abstractmethod
+    def compute_from_states(self, text: Text, states: States) -> pd.DataFrame:
+        """Return the columns, as `Regressor.compute` does."""
+
+    def compute(self, text: Text) -> pd.DataFrame:
+        """Run the model for this regressor alone."""
+        with shared_states(text, [self]) as (states,):
+            return self.compute_from_states(text, states)
+
+
+def pass_key(regressor: LanguageModelRegressor) -> tuple[str, str, int | None]:
+    """Regressors with equal keys can share a forward pass."""
+    random_seed = regressor.seed if regressor.weights == "random" else None
+    return regressor.model, regressor.context, random_seed
+
+
+@contextmanager
+def shared_states(
+    text: Text,
+    regressors: Sequence[LanguageModelRegressor],
+    device: str = "auto",
+    scratch: Path | None = None,
+) -> Iterator[list[States]]:
+    """Run one forward pass, and yield each regressor's view of it."""
+    from .forward import forward_pass
+    from .loading import load
+
+    for regressor in regressors:
+        if not regressor.needs or not set(regressor.needs) <= set(STATES):
+            raise PluginError(
+                f"Regressor {regressor.name} must set needs to a tuple of {listed(STATES)}; "
+                f"got {regressor.needs!r}."
+            )
+    name, context, random_seed = pass_key(regressors[0])
+    model = load(name, device, random_seed)
+    layers = [parse_layers(regressor.layers, model.n_layers) for regressor in regressors]
+    wanted: dict[str, set[int]] = {}
+    for regressor, own in zip(regressors, layers, strict=True):
+        for state in regressor.needs:
+            wanted.setdefault(state, set()).update(own)
+    with tempfile.TemporaryDirectory(prefix="states-", dir=scratch) as folder:
+        recorded = forward_pass(model, text, context, wanted, Path(folder))
+        yield [States(recorded, r.needs, own) for r, own in zip(regressors, layers, strict=True)]
+
+
+def parse_layers(spec: str, n_layers: int) -> tuple[int, ...]:
+    """Read `all`, `7`, `1-4` or `1+7+12`. Layers count from 1."""
+    layers: set[int] = set()
+    for part in [f"1-{n_layers}"] if spec == "all" else spec.split("+"):
+        match = re.fullmatch(r"(\d+)(?:-(\d+))?", part.strip())
+        first, last = (int(match[1]), int(match[2] or match[1])) if match else (0, 0)
+        if not 1 <= first <= last <= n_layers:
+            raise UsageError(
+                f"layers takes all, or numbers from 1 to {n_layers} as in 2, 1-4 or 1+3+4; "
+                f"got {spec!r}."
+            )
+        layers.update(range(first, last + 1))
+    return tuple(sorted(layers))

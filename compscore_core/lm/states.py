@@ -1,0 +1,125 @@
+"""What a forward pass recorded, aligned to words."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+if TYPE_CHECKING:
+    import torch
+
+    from .loading import LanguageModel
+    from .tokens import Tokens
+
+STATES = ("log_probabilities", "hidden", "ffn_activations", "ffn_outputs", "attention")
+
+Words = slice | np.ndarray
+Pool = Literal["last", "max"]
+_ALL = slice(None)
+
+
+@dataclass
+class Recorded:
+    """Values for each token.
+
+    Vectors are appended to one file for each state and layer, in the order in which the model
+    met them; ``rows`` gives each token's row. So memory does not grow with the text.
+    """
+
+    model: "LanguageModel"
+    tokens: "Tokens"
+    folder: Path
+    rows: np.ndarray
+    values: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def file(self, state: str, layer: int) -> Path:
+        return self.folder / f"{state}-{layer}"
+
+    def vectors(self, state: str, layer: int, tokens: np.ndarray) -> np.ndarray:
+        stored = np.memmap(self.file(state, layer), np.float32, "r").reshape(len(self.rows), -1)
+        return np.asarray(stored[self.rows[tokens]])
+
+
+class States:
+    """A language model's states, with a row a word and NaN for a blank word.
+
+    ``layers`` holds the layers that the user asked for, counted from 1. Vectors are read from
+    disk on each call: pass ``words`` to read a long text in parts. They are those of a word's
+    last token, or with ``pool="max"`` the element-wise maximum over its tokens.
+    """
+
+    def __init__(self, recorded: Recorded, needs: tuple[str, ...], layers: tuple[int, ...]) -> None:
+        self._recorded = recorded
+        self._needs = needs
+        self.layers = layers
+
+    def log_probability(self, *, boundary_corrected: bool = False) -> np.ndarray:
+        """The natural log probability of each word, summed over its tokens. Shape (words,).
+
+        The correction charges the space after a word to that word, not to the next one
+        (Oh & Schuler 2024, arXiv:2406.10851).
+        """
+        self._check("log_probabilities")
+        values = self._recorded.values
+        shift = values["boundary_shift"] if boundary_corrected else 0
+        return self._recorded.tokens.sum_by_word(values["log_probability"] + shift)
+
+    def top_probability(self) -> np.ndarray:
+        """The top next-token probability at each of a word's tokens, summed. Shape (words,)."""
+        self._check("log_probabilities")
+        return self._recorded.tokens.sum_by_word(self._recorded.values["top_probability"])
+
+    def hidden(self, layer: int, words: Words = _ALL, *, pool: Pool = "last") -> np.ndarray:
+        """The block's output, before any final norm. Shape (words, width)."""
+        return self._vectors("hidden", layer, words, pool)
+
+    def ffn_activations(
+        self, layer: int, words: Words = _ALL, *, pool: Pool = "last"
+    ) -> np.ndarray:
+        """The input of the feed-forward network's last projection. Shape (words, neurons)."""
+        return self._vectors("ffn_activations", layer, words, pool)
+
+    def ffn_outputs(self, layer: int, words: Words = _ALL, *, pool: Pool = "last") -> np.ndarray:
+        """That projection's output, with its bias. Shape (words, width)."""
+        return self._vectors("ffn_outputs", layer, words, pool)
+
+    def attention(self, layer: int, *, relative: bool = False) -> np.ndarray:
+        """The attention that a word's tokens receive in each head. Shape (words, heads).
+
+        It comes from themselves and the rest of their sentence; in running text, the next 32
+        tokens. ``relative`` divides it by what uniform attention would give.
+        """
+        self._check("attention", layer)
+        tokens, values = self._recorded.tokens, self._recorded.values
+        received = tokens.sum_by_word(values[f"attention-{layer}"])
+        return received / tokens.sum_by_word(values["uniform_attention"]) if relative else received
+
+    def ffn_values(self, layer: int) -> "torch.Tensor":
+        """Each neuron's vector in the last projection, on the model's device: (neurons, width)."""
+        self._check("ffn_activations", layer)
+        return self._recorded.model.ffn_values(layer)
+
+    def output_embedding(self) -> "torch.Tensor":
+        """The map from states to logits, on the model's device: (vocabulary, width)."""
+        return self._recorded.model.output_embedding
+
+    def _check(self, state: str, layer: int | None = None) -> None:
+        if state not in self._needs:
+            raise LookupError(f"add {state!r} to the regressor's needs to read it")
+        if layer is not None and layer not in self.layers:
+            raise LookupError(f"layer {layer} is not among states.layers, {self.layers}")
+
+    def _vectors(self, state: str, layer: int, words: Words, pool: Pool) -> np.ndarray:
+        self._check(state, layer)
+        if pool not in ("last", "max"):
+            raise ValueError(f"pool is 'last' or 'max'; got {pool!r}")
+        first, last = self._recorded.tokens.first[words], self._recorded.tokens.last[words]
+        vectors = self._recorded.vectors(state, layer, last)
+        if pool == "max":
+            for step in range((last - first).max(initial=0)):
+                longer = first + step < last
+                earlier = self._recorded.vectors(state, layer, first[longer] + step)
+                vectors[longer] = np.maximum(vectors[longer], earlier)
+        vectors[last < 0] = np.nan
+        return vectors

@@ -1,0 +1,16 @@
+"""The built-in regressors. They register as any other plugin does."""
+
+from compscore_core import Regressor, hookimpl
+
+from .column import Column
+from .composition import Composition
+from .frequency import Frequency
+from .position import Position
+from .surprisal import Surprisal
+from .word_length import WordLength
+from .word_rate import WordRate
+
+
+@hookimpl
+def compscore_regressors() -> list[type[Regressor]]:
+    return [Column, Composition, Frequency, Position, Surprisal, WordLength, WordRate]

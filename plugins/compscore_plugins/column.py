@@ -1,0 +1,43 @@
+import re
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+import pandas as pd
+
+from compscore_core import DataError, Regressor, Text, UsageError
+
+
+@dataclass(frozen=True)
+class Column(Regressor):
+    """The annotation's own numeric columns, each as a model.
+
+    names: a name or a pattern such as surprisal_*; join several with +.
+    """
+
+    name = "column"
+    grouping = "column"
+    names: str
+
+    def compute(self, text: Text) -> pd.DataFrame:
+        own = text.annotations
+        chosen: list[str] = []
+        for pattern in [self.names] if self.names in own else re.split(r"[+,]", self.names):
+            matches = [c for c in own.columns if c == pattern or fnmatchcase(c, pattern)]
+            if not matches:
+                raise UsageError(
+                    f"No column of the annotation matches {pattern!r}. "
+                    f"Its own columns are: {', '.join(own.columns) or 'none'}."
+                )
+            chosen += [name for name in matches if name not in chosen]
+        for name in chosen:
+            if not pd.api.types.is_numeric_dtype(own[name]):
+                cells = own[name].dropna()
+                odd = cells[pd.to_numeric(cells, errors="coerce").isna()]
+                example = (
+                    f", such as {odd.iloc[0]!r} for word {odd.index[0] + 1}" if len(odd) else ""
+                )
+                raise DataError(
+                    f"The annotation's column {name!r} holds text{example}. "
+                    "Write numbers or n/a there, or narrow names=."
+                )
+        return own[chosen]

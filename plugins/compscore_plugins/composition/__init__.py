@@ -1,0 +1,59 @@
+"""The Composition Score of Gao, Li, Chen & Huang (2024)."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from compscore_core import LanguageModelRegressor, States, Text, UsageError, track
+
+# The paper keeps 3,000 of LLaMA2-7B's 11,008 neurons.
+_DEFAULT_SHARE = 3000 / 11008
+
+
+@dataclass(frozen=True)
+class Composition(LanguageModelRegressor):
+    """The Composition Score of each layer: how evenly its active neurons share in its output.
+
+    neurons: how many of the most active count: a number, a fraction, or all. The default is
+        the paper's share, 3000/11008.
+    exact: evaluate every distance, with no screen.
+    """
+
+    name = "composition"
+    needs = ("ffn_activations", "ffn_outputs")
+    layered = True
+    neurons: int | float | Literal["all"] | None = None
+    exact: bool = False
+
+    def compute_from_states(self, text: Text, states: States) -> pd.DataFrame:
+        from .layer import score_layer
+
+        words = np.flatnonzero([bool(word) for word in text.words])
+        count = self._count(len(states.ffn_values(states.layers[0])))
+        scores = np.full((len(text), len(states.layers)), np.nan)
+        names = [f"composition_L{layer:02d}" for layer in states.layers]
+        checks = {}
+        for index, layer in enumerate(track(states.layers, "Composition Score, layers")):
+            scores[words, index], checks[f"L{layer:02d}"] = score_layer(
+                states, layer, words, count, self.exact, self.seed
+            )
+        result = pd.DataFrame(scores, columns=names)
+        result.attrs["Neurons"] = count
+        if not self.exact:
+            result.attrs["WorstError"] = max(check["WorstError"] for check in checks.values())
+            result.attrs["Checks"] = checks
+        return result
+
+    def _count(self, width: int) -> int:
+        if self.neurons == "all":
+            return width
+        asked = _DEFAULT_SHARE if self.neurons is None else self.neurons
+        count = asked if isinstance(asked, int) else round(asked * width)
+        if not 2 <= count <= width:
+            raise UsageError(
+                f"neurons takes a count from 2 to {width}, a fraction up to 1.0, or all; "
+                f"got {self.neurons}."
+            )
+        return count

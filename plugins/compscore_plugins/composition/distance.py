@@ -1,0 +1,84 @@
+"""Distributions over the vocabulary, and the score that their distances give."""
+
+from dataclasses import dataclass
+
+import torch
+
+from . import kernels
+
+# Keeps logarithms finite and subnormal numbers, which are slow, away. It changes no distance.
+_FLOOR = -50.0
+_PAIRS_AT_ONCE = 2048
+
+
+@dataclass(frozen=True)
+class Distributions:
+    """Rows of softmax(x Eᵀ).
+
+    scaled  (rows, vocabulary) probabilities times the vocabulary's size. Logarithms of flat
+            distributions are then near 0, so small divergences keep their digits in float32.
+    self_sums  (rows,) Σ p log p of those
+    """
+
+    scaled: torch.Tensor
+    self_sums: torch.Tensor
+
+
+def distributions(
+    vectors: torch.Tensor, embedding: torch.Tensor, out: torch.Tensor | None = None
+) -> Distributions:
+    """Project vectors (rows, width) to the vocabulary, into ``out`` if it is given."""
+    scaled = torch.matmul(vectors, embedding.T, out=out)
+    # On the CPU, a few rows at a time stay in the cache through all the steps.
+    for rows in scaled.split(16 if scaled.is_cpu else len(scaled)):
+        rows.sub_(rows.amax(1, keepdim=True)).clamp_min_(_FLOOR).exp_()
+        rows.div_(rows.mean(1, keepdim=True))
+    index = torch.arange(len(scaled), device=scaled.device)
+    return Distributions(scaled, mixture_sums(scaled, scaled, index, index))
+
+
+def mixture_sums(
+    p: torch.Tensor, q: torch.Tensor, i: torch.Tensor, j: torch.Tensor
+) -> torch.Tensor:
+    """Σ m log m for each pair's m = (p[i] + q[j]) / 2, in float64."""
+    return kernels.mixture_sums(p, q, i, j) if p.is_cpu else tensor_mixture_sums(p, q, i, j)
+
+
+def tensor_mixture_sums(
+    p: torch.Tensor, q: torch.Tensor, i: torch.Tensor, j: torch.Tensor
+) -> torch.Tensor:
+    """`mixture_sums` as tensor operations, for any device."""
+    sums = []
+    for rows, columns in zip(i.split(_PAIRS_AT_ONCE), j.split(_PAIRS_AT_ONCE), strict=True):
+        m = p[rows].add_(q[columns]).mul_(0.5)
+        sums.append(m.xlogy_(m).sum(1, dtype=torch.float64))
+    return torch.cat(sums)
+
+
+def jensen_shannon(
+    words: Distributions, neurons: Distributions, word: torch.Tensor, neuron: torch.Tensor
+) -> torch.Tensor:
+    """The divergence in nats of each ``word`` (n,) from each of its ``neuron`` (n, k).
+
+    JS(p, q) = ½ Σ p log p + ½ Σ q log q - Σ m log m, where m = (p + q) / 2.
+    """
+    # In the order of the neurons, each one's row is fetched from memory once.
+    j, order = neuron.flatten().sort()
+    i = word[order // neuron.shape[1]]
+    sums = (words.self_sums[i] + neurons.self_sums[j]) / 2
+    sums -= mixture_sums(words.scaled, neurons.scaled, i, j)
+    divergence = torch.empty_like(sums).scatter_(0, order, sums) / words.scaled.shape[1]
+    return divergence.view(neuron.shape).clamp_min_(0)
+
+
+def composition_score(nearest: torch.Tensor, farthest: torch.Tensor) -> torch.Tensor:
+    """min distance / max distance, from divergences: a distance is a divergence's root."""
+    return (nearest / farthest).sqrt()
+
+
+def exact_scores(
+    words: Distributions, neurons: Distributions, active: torch.Tensor
+) -> torch.Tensor:
+    """Evaluate each word's distance from every one of its ``active`` neurons (words, k)."""
+    word = torch.arange(len(active), device=active.device)
+    return composition_score(*jensen_shannon(words, neurons, word, active).aminmax(dim=1))
