@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .lm.regressor import LanguageModelRegressor
     from .lm.states import States
     from .regressor import Regressor
+    from .tables import read_table
     from .text import Text
 
 __version__ = version("compscore-bids")
@@ -28,6 +29,7 @@ __all__ = [
     "Text",
     "UsageError",
     "hookimpl",
+    "read_table",
     "track",
 ]
 
@@ -38,6 +40,7 @@ _HOMES = {
     "States": ".lm.states",
     "Text": ".text",
     "hookimpl": ".hookspec",
+    "read_table": ".tables",
 }
 
 

@@ -1,9 +1,9 @@
 """A regressor's checked output, and the models that its columns form."""
 
-import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -144,4 +144,7 @@ def _prefix(names: list[str]) -> str:
     """What the columns share before their layer number, or before their last common `_`."""
     if (match := _LAYER.match(names[0])) and all(n.startswith(match[1] + "_") for n in names):
         return match[1]
-    return names[0] if len(names) == 1 else os.path.commonprefix(names).rpartition("_")[0]
+    if len(names) == 1:
+        return names[0]
+    places = zip(*(name.split("_")[:-1] for name in names), strict=False)
+    return "_".join(parts[0] for parts in takewhile(lambda parts: len(set(parts)) == 1, places))

@@ -6,7 +6,7 @@ from typing import Any
 
 import webencodings
 
-from compscore_core.errors import DataError, MissingInputError
+from .errors import DataError, MissingInputError
 
 
 def require(path: Path) -> Path:

@@ -11,8 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from compscore_core.errors import DataError, listed
-
+from .errors import DataError, listed
 from .reading import read_text
 
 _MISSING_NUMBERS = {"", "n/a", "na", "nan", ".", "#n/a"}

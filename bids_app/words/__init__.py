@@ -1,0 +1,1 @@
+"""Reading words, and finding which run heard which."""

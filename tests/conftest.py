@@ -1,0 +1,51 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real, public datasets."""
+    default = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("COMPSCORE_DATA", default))
+    if not folder.is_dir():
+        pytest.skip(f"no real data at {folder}; set COMPSCORE_DATA")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """Make a small random model of a family, with a tokenizer, and return its folder."""
+    import torch
+    import transformers
+    from tokenizers import ByteLevelBPETokenizer
+
+    trained = ByteLevelBPETokenizer()
+    corpus = ["the keeper climbed the lighthouse stairs before dawn, and she saw a boat. I don't"]
+    trained.train_from_iterator(corpus, 320, 1, show_progress=False, special_tokens=["<s>"])
+    tokenizer = transformers.PreTrainedTokenizerFast(
+        tokenizer_object=trained._tokenizer, bos_token="<s>", eos_token="<s>"
+    )
+    folders = {}
+
+    def make(family="llama", **changes):
+        key = (family, str(changes))
+        if key not in folders:
+            sizes = {"vocab_size": len(tokenizer), "hidden_size": 32, "intermediate_size": 96}
+            sizes |= {"num_hidden_layers": 3, "num_attention_heads": 4, "num_key_value_heads": 2}
+            sizes |= {"head_dim": 8, "ffn_dim": 96, "max_position_embeddings": 64}
+            sizes |= {"initializer_range": 0.2, "init_std": 0.2}
+            sizes |= {"bos_token_id": 0, "eos_token_id": 0, "pad_token_id": None}
+            config = transformers.AutoConfig.for_model(family, **sizes | changes)
+            torch.manual_seed(0)
+            folders[key] = tmp_path_factory.mktemp(family)
+            transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folders[key])
+            tokenizer.save_pretrained(folders[key])
+        return str(folders[key])
+
+    return make
