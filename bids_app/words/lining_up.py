@@ -1,0 +1,155 @@
+"""Lining up an annotation's words with the leaves of its trees, by their letters.
+
+No word and no leaf is ever skipped, so trees that are shifted or of another text find no match.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+# What aligners leave of an English contraction, and the words for which it may stand.
+_FRAGMENTS = {
+    "s": ("is", "has", "us", "does"),
+    "d": ("had", "would", "did"),
+    "t": ("not", "nt"),
+    "nt": ("not",),
+    "ll": ("will", "shall"),
+    "m": ("am",),
+    "re": ("are",),
+    "ve": ("have",),
+    "ca": ("can",),
+    "can": ("ca",),
+    "wo": ("will",),
+    "sha": ("shall",),
+}
+_CONTRACTION = re.compile(r"(.+?)(nt|n|s|d|ll|m|re|ve)")
+_LIKE_SPELLING = 0.8
+_LONGEST_GROUP = 12
+_SLIP_LENGTHS = range(3, 13)
+
+
+@dataclass(frozen=True)
+class Match:
+    """Words that stand for leaves. In a slip they pair row for row, though one is off by one."""
+
+    words: range
+    leaves: range
+    slip: bool = False
+
+
+class MismatchError(Exception):
+    """The furthest word and leaf up to which the two agree."""
+
+    def __init__(self, word: int, leaf: int) -> None:
+        self.word, self.leaf = word, leaf
+
+
+def letters(word: str) -> str:
+    """A word without case, spaces and punctuation. Signs that are read aloud stay."""
+    folded = unicodedata.normalize("NFC", word).casefold()
+    return "".join(c for c in folded if c in "%&#" or not _is_silent(c))
+
+
+def line_up(words: Sequence[str], leaves: Sequence[str]) -> list[Match]:
+    """Match all ``words`` to all ``leaves``, both given as letters. A blank word is empty.
+
+    The search is depth-first, with the likeliest match first.
+    """
+    reached: dict[tuple[int, int], Match] = {}
+    stack = [Match(range(0), range(0))]
+    while stack and (len(words), len(leaves)) not in reached:
+        match = stack.pop()
+        place = match.words.stop, match.leaves.stop
+        if place not in reached:
+            reached[place] = match
+            stack += reversed(list(_matches(words, leaves, *place)))
+    place = len(words), len(leaves)
+    if place not in reached:
+        raise MismatchError(*max(reached, key=sum))
+    path = []
+    while place != (0, 0):
+        path.append(reached[place])
+        place = path[-1].words.start, path[-1].leaves.start
+    return path[::-1]
+
+
+def _matches(words: Sequence[str], leaves: Sequence[str], i: int, j: int) -> Iterator[Match]:
+    """The ways to go on from word ``i`` and leaf ``j``."""
+
+    def match(n_words: int, n_leaves: int, slip: bool = False) -> Match:
+        return Match(range(i, i + n_words), range(j, j + n_leaves), slip)
+
+    if i == len(words):
+        return
+    if not words[i]:
+        yield from [match(1, 1), match(1, 0)] if j < len(leaves) else [match(1, 0)]
+        return
+    if j == len(leaves):
+        return
+    if words[i] == leaves[j]:
+        yield match(1, 1)
+        return
+    group = _group(words[i : i + _LONGEST_GROUP], leaves[j : j + _LONGEST_GROUP])
+    # Row for row is preferred for `don`, `t`, and for `don't` before a blank cell.
+    if group and min(group) == 1 and "" not in words[i + 1 : i + 2]:
+        yield match(*group)
+    if _is_form_of(words[i], leaves[j]):
+        yield match(1, 1)
+    if group:
+        yield match(*group)
+    if j + 1 < len(leaves) and _contracts(words[i], leaves[j], leaves[j + 1]):
+        yield match(1, 2)
+    for n in _SLIP_LENGTHS:
+        a, b = words[i : i + n + 3], leaves[j : j + n + 3]
+        shifted = a[:n] == b[1 : n + 1] or a[1 : n + 1] == b[:n]
+        if min(len(a), len(b)) > n and shifted and a[n + 1 :] == b[n + 1 :]:
+            yield match(n + 1, n + 1, slip=True)
+            return
+
+
+def _group(words: Sequence[str], leaves: Sequence[str]) -> tuple[int, int] | None:
+    """The fewest words and leaves that spell the same."""
+    for m in range(1, len(words) + 1):
+        for n in range(1, len(leaves) + 1):
+            if "".join(words[:m]) == "".join(leaves[:n]):
+                return m, n
+    return None
+
+
+def _is_form_of(word: str, leaf: str) -> bool:
+    """Whether a word is a fragment, a number in words, or another spelling of a leaf."""
+    contraction = _CONTRACTION.fullmatch(word)
+    return (
+        _stands_for(word, leaf)
+        or bool(contraction and _stands_for(contraction[1], leaf))
+        or word.isdigit() != leaf.isdigit()
+        or _unaccented(word) == _unaccented(leaf)
+        or (
+            min(len(word), len(leaf)) > 3
+            and not word.isdigit()
+            and SequenceMatcher(None, word, leaf).ratio() >= _LIKE_SPELLING
+        )
+    )
+
+
+def _contracts(word: str, first: str, second: str) -> bool:
+    """Whether a word is two leaves in short, as `won't` is `will not`."""
+    return any(
+        _stands_for(word[:cut], first) and second in _FRAGMENTS.get(word[cut:], ())
+        for cut in range(1, len(word))
+    )
+
+
+def _stands_for(fragment: str, leaf: str) -> bool:
+    return fragment == leaf or leaf in _FRAGMENTS.get(fragment, ())
+
+
+def _unaccented(word: str) -> str:
+    return "".join(c for c in unicodedata.normalize("NFD", word) if not unicodedata.combining(c))
+
+
+def _is_silent(character: str) -> bool:
+    category = unicodedata.category(character)
+    return category[0] in "PZC" or category == "Sk"

@@ -1,0 +1,88 @@
+"""Reading a file of bracketed trees."""
+
+import logging
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from compscore_core.errors import DataError, listed
+from compscore_core.reading import read_text
+
+log = logging.getLogger("compscore")
+
+_ESCAPES = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
+_ESCAPE = re.compile(r"-[LR][RSC]B-|\\(?=[/*])", re.IGNORECASE)
+_QUOTED_CELL = re.compile(r'(?:^|(?<=[,;\t])) *"((?:[^"]|"")*)" *(?=[,;\t]|$)', re.MULTILINE)
+# A bracket in a title, as in `Trees (version 2)`, neither starts a cell nor holds another.
+_TREE_START = re.compile(r"(?:^|(?<=[,;\t]))\s*\((?![^\s()]+\))|\(\s*[^\s()]*\s*\(")
+_BRACKET_ADVICE = "Balance its brackets, and write those of the text as -LRB- and -RRB-."
+
+
+@dataclass(frozen=True)
+class Parse:
+    """A tree on one line, the line at which it starts, and its leaves without empty elements."""
+
+    brackets: str
+    line: int
+    leaves: tuple[str, ...]
+
+
+def read_trees(path: Path) -> list[Parse]:
+    """Read Penn-style trees, one a line or pretty-printed, bare or in a spreadsheet's cells."""
+    text = re.sub(r"\r\n?", "\n", read_text(path))
+    text = _QUOTED_CELL.sub(lambda cell: cell[1].replace('""', '"'), text)
+    parses = [_parse(brackets, line, path) for line, brackets in _bracketed(text, path)]
+    if not parses:
+        raise DataError(f"{path} holds no trees. Write each as (S (NP (PRP it)) (VP (VBD ran))).")
+    return parses
+
+
+def unescaped(word: str) -> str:
+    """Undo the Penn Treebank's escapes, such as -LRB-."""
+    return _ESCAPE.sub(lambda escape: _ESCAPES.get(escape[0].upper(), ""), word)
+
+
+def _bracketed(text: str, path: Path) -> Iterator[tuple[int, str]]:
+    """Each outermost pair of brackets, with the number of its first line."""
+    depth, first, pieces, outside = 0, 0, [], []
+    for number, line in enumerate(text.split("\n"), 1):
+        line = re.sub(r"(?<=\))[,;\s]+$", "", line)
+        if depth and line.startswith("("):
+            break
+        start = 0
+        if not depth:
+            opening = _TREE_START.search(line)
+            start = line.index("(", opening.start()) if opening else len(line)
+            outside.append(line[:start])
+        for token in re.findall(r"[()]|[^()]+", line[start:] + " "):
+            if token == ")" and not depth:
+                raise DataError(f"{path}, line {number} closes a tree twice. {_BRACKET_ADVICE}")
+            first = first if depth else number
+            depth += token == "("
+            (pieces if depth else outside).append(token)
+            depth -= token == ")"
+            if pieces and not depth:
+                yield first, " ".join("".join(pieces).split())
+                pieces = []
+    if depth:
+        raise DataError(f"{path}, line {first}: the tree is never closed. {_BRACKET_ADVICE}")
+    if skipped := [repr(piece.strip()[:40]) for piece in outside if re.search(r"[^\W\d]", piece)]:
+        log.info("%s: text outside the trees is passed over: %s.", path, listed(skipped, 3))
+
+
+def _parse(brackets: str, line: int, path: Path) -> Parse:
+    from nltk import Tree
+
+    try:
+        tree = Tree.fromstring(brackets)
+    except ValueError as error:
+        raise DataError(f"{path}, line {line}: cannot read the tree. {error}") from None
+    for node in tree.subtrees():
+        if not len(node) or (len(node) > 1 and any(isinstance(child, str) for child in node)):
+            raise DataError(
+                f"{path}, line {line}: in {' '.join(str(node).split())[:60]}, each word needs "
+                "brackets and a part of speech of its own, as in (NP (DT the) (NN sheep))."
+            )
+    leaves = tuple(unescaped(leaf) for leaf, tag in tree.pos() if tag != "-NONE-")
+    return Parse(brackets, line, leaves)

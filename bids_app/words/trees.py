@@ -1,0 +1,228 @@
+"""Giving an annotation the words, sentences and parses of a tree file."""
+
+import logging
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from compscore_core.errors import DataError, listed
+
+from .lining_up import Match, MismatchError, letters, line_up
+from .tree_file import Parse, read_trees, unescaped
+
+log = logging.getLogger("compscore")
+
+_MOST_SLIPPED = 0.01
+_SHOWN = 6
+
+
+@dataclass(frozen=True)
+class _Leaf:
+    """A leaf that is not punctuation, with its sentence's number and its tree's line."""
+
+    word: str
+    sentence: int
+    line: int
+
+
+def attach_trees(words: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """Return the rows of ``words`` with the clean ``word``, ``sentence`` and ``tree`` of ``path``.
+
+    The trees must cover every word, in order. Afterwards each sentence's words spell exactly
+    what its tree's leaves spell, apart from case and punctuation.
+    """
+    table = words.reset_index(drop=True)
+    given = [unescaped(word.strip()) for word in table["word"].fillna("").astype(str)]
+    table["word"] = given
+    parses = _spoken(read_trees(path), path)
+    leaves = [
+        _Leaf(word, number, parse.line)
+        for number, parse in enumerate(parses, 1)
+        for word in parse.leaves
+        if letters(word)
+    ]
+    # A row of bare punctuation takes no leaf. A blank one may.
+    rows = [row for row, word in enumerate(given) if letters(word) or not word]
+    places = _Places(path, table, rows, leaves)
+    try:
+        matches = line_up([letters(given[r]) for r in rows], [letters(x.word) for x in leaves])
+    except MismatchError as stop:
+        raise places.error("cannot be lined up with the words", stop.word, stop.leaf) from None
+    _check_slips(matches, places)
+
+    # Stray marks in a transcript are noise, but those of a written text belong to it.
+    written = 2 * sum(bool(word) and not letters(word[-1]) for word in given) >= len(parses)
+    clean, sentence = list(given), np.full(len(table), np.nan)
+    stretch = _stretches(table, ["stimulus", "passage"])
+    homes: dict[int, int] = {}
+    for match in (part for whole in matches for part in _parts(whole)):
+        own, theirs = [rows[i] for i in match.words], [leaves[j] for j in match.leaves]
+        start = match.words.start, match.leaves.start
+        number = theirs[0].sentence
+        if theirs[-1].sentence != number:
+            raise places.error("end a sentence inside a word", *start)
+        if any(homes.setdefault(number, stretch[row]) != stretch[row] for row in own):
+            raise places.error("run a sentence on into the next stimulus or passage", *start)
+        spellings = _spellings([given[row] for row in own], [leaf.word for leaf in theirs])
+        for row, spelling in zip(own, spellings, strict=True):
+            clean[row] = _as_written(given[row], spelling) if written else spelling
+        sentence[own] = number
+
+    numbers = _filled(pd.Series(sentence), table)
+    _report(path, table, clean, numbers)
+    firsts = numbers[[bool(letters(word)) for word in clean]].drop_duplicates()
+    trees = pd.Series([parse.brackets for parse in parses], firsts.index)
+    if "space" in table:
+        # A space that suited `'s` does not suit `is`, so it is inferred again.
+        table["space"] = table["space"].astype(object).where(table["word"] == clean, None)
+    table = table.assign(word=clean, sentence=numbers, tree=trees.reindex(table.index).fillna(""))
+    return table.set_axis(words.index)
+
+
+@dataclass(frozen=True)
+class _Places:
+    """Shows a place in both the annotation and the trees."""
+
+    path: Path
+    table: pd.DataFrame
+    rows: list[int]
+    leaves: list[_Leaf]
+
+    def show(self, word: int, leaf: int) -> str:
+        ours, theirs = "after the last word", "after the last tree"
+        row = self.rows[word] if word < len(self.rows) else len(self.table)
+        if row < len(self.table):
+            ours = f"word {row + 1}"
+            if "stimulus" in self.table:
+                names = self.table["stimulus"][: row + 1]
+                ours = f"word {(names == names[row]).sum()} of stimulus {names[row]}"
+        if leaf < len(self.leaves):
+            theirs = f"line {self.leaves[leaf].line}"
+        return (
+            f"\n  annotation, {ours}: {_around(self.table['word'].tolist(), row)}"
+            f"\n  trees, {theirs}: {_around([leaf.word for leaf in self.leaves], leaf)}"
+        )
+
+    def error(self, fault: str, word: int, leaf: int) -> DataError:
+        return DataError(
+            f"The trees of {self.path} {fault}:{self.show(word, leaf)}\n"
+            "Give one tree for each sentence of every stimulus, in order, or mend either file here."
+        )
+
+
+def _around(words: Sequence[str], index: int) -> str:
+    shown = [word or "_" for word in words]
+    here = f">>{shown[index] if index < len(shown) else 'END'}<<"
+    return " ".join([*shown[max(0, index - _SHOWN) : index], here, *shown[index + 1 :][:_SHOWN]])
+
+
+def _spoken(parses: list[Parse], path: Path) -> list[Parse]:
+    if silent := [p.line for p in parses if not any(map(letters, p.leaves))]:
+        log.info("%s: trees without a word are passed over, at line %s.", path, listed(silent))
+    return [parse for parse in parses if any(map(letters, parse.leaves))]
+
+
+def _check_slips(matches: list[Match], places: _Places) -> None:
+    """Allow a rare, short stretch in which one file gains a word and then loses another."""
+    slips = [match for match in matches if match.slip]
+    if sum(len(slip.words) for slip in slips) > _MOST_SLIPPED * len(places.rows):
+        raise places.error("are shifted by a word", slips[0].words.start, slips[0].leaves.start)
+    for slip in slips:
+        log.warning(
+            "The trees of %s are off by one for %d words, which are paired row for row:%s",
+            places.path,
+            len(slip.words),
+            places.show(slip.words.start, slip.leaves.start),
+        )
+
+
+def _parts(match: Match) -> list[Match]:
+    if match.slip:
+        pairs = zip(match.words, match.leaves, strict=True)
+        return [Match(range(i, i + 1), range(j, j + 1)) for i, j in pairs]
+    return [match] if match.leaves else []
+
+
+def _spellings(words: list[str], leaves: list[str]) -> list[str]:
+    """How the leaves spell each of the words that they match."""
+    if len(words) == len(leaves) == 1:
+        return leaves
+    if letters("".join(words)) != letters("".join(leaves)):
+        return [" ".join(leaves)]
+    if len(words) == 1 and (core := _split_marks(words[0])[1]) and not core.isalnum():
+        # The leaves of `well-known` have lost its hyphen.
+        return [core]
+    # A mark goes with the later piece, so that `'t` and `-ups` join the word before them.
+    rest, pieces = "".join(leaves), []
+    for word in words[:-1]:
+        size = len(letters(word))
+        cut = next(n for n in range(len(rest) + 1) if len(letters(rest[:n])) >= size)
+        pieces.append(rest[:cut])
+        rest = rest[cut:]
+    return [*pieces, rest]
+
+
+def _as_written(word: str, spelling: str) -> str:
+    """Keep the capitals and marks of a punctuated text around the leaf's spelling."""
+    plain = word.casefold().replace("’", "'")
+    same = letters(word) == letters(spelling) and spelling.casefold().replace("’", "'") in plain
+    if same and word not in ("TRUE", "FALSE"):
+        return word
+    before, _, after = _split_marks(word)
+    opening, _, closing = _split_marks(spelling)
+    return before.rstrip("'’").removesuffix(opening) + spelling + after.removeprefix(closing)
+
+
+def _split_marks(word: str) -> tuple[str, str, str]:
+    """The punctuation before a word, the word itself, and the punctuation after it."""
+    inner = [index for index, character in enumerate(word) if letters(character)]
+    start, stop = (inner[0], inner[-1] + 1) if inner else (0, 0)
+    return word[:start], word[start:stop], word[stop:]
+
+
+def _stretches(table: pd.DataFrame, units: list[str]) -> np.ndarray:
+    """Number the runs of rows that agree in those of ``units`` that the table has."""
+    changes = np.zeros(len(table), bool)
+    for unit in table.columns.intersection(units):
+        changes[1:] |= np.diff(pd.factorize(table[unit].ffill().bfill())[0]) != 0
+    return changes.cumsum()
+
+
+def _filled(sentence: pd.Series, table: pd.DataFrame) -> pd.Series:
+    """Put each leafless row in the sentence before it, or an opening mark in the one after."""
+    word, units = table["word"], ["stimulus", "passage", "sentence"]
+    odd_quote = word.str.count('"').groupby(_stretches(table, units[:2])).cumsum() % 2 == 1
+    opens = word.map(_opens).astype(bool) | ((word == '"') & odd_quote)
+    for depth in (3, 2):
+        groups = sentence.groupby(_stretches(table, units[:depth]))
+        earlier, later = groups.ffill(), groups.bfill()
+        sentence = earlier.mask(opens).fillna(later).fillna(earlier)
+        # A blank after an opening mark must not return to the sentence before.
+        sentence = sentence.cummax()
+    return sentence.astype("Int64")
+
+
+def _opens(word: str) -> bool:
+    return bool(word) and all(c in "`¿¡" or unicodedata.category(c) in ("Ps", "Pi") for c in word)
+
+
+def _report(path: Path, table: pd.DataFrame, clean: list[str], sentence: pd.Series) -> None:
+    changes = [
+        f"{old!r} → {new!r}" for old, new in zip(table["word"], clean, strict=True) if old != new
+    ]
+    log.info(
+        "%s gives %d sentences, and its leaves replace %d of %d words%s.",
+        path,
+        sentence.nunique(),
+        len(changes),
+        len(table),
+        f": {listed(dict.fromkeys(changes), 6)}" if changes else "",
+    )
+    if "sentence" in table and table["sentence"].notna().any():
+        units = ["stimulus", "passage", "sentence"]
+        if (_stretches(table, units) != _stretches(table.assign(sentence=sentence), units)).any():
+            log.info("The annotation divides sentences otherwise; those of the trees are used.")
