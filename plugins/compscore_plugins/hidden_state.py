@@ -1,0 +1,91 @@
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from compscore_core import DataError, LanguageModelRegressor, States, Text, UsageError, track
+
+log = logging.getLogger("compscore")
+
+_CHUNK_WORDS = 2048
+# Variance below this share of the states' mean square is float32 rounding, which z-scoring
+# would turn into a regressor.
+_ROUNDING = 1e-11
+
+
+@dataclass(frozen=True)
+class HiddenState(LanguageModelRegressor):
+    """Principal components of each layer's hidden state, fitted once on the whole text.
+
+    components: how many to keep in a layer.
+    """
+
+    name = "hidden-state"
+    needs = ("hidden",)
+    grouping = "layer"
+    layered = True
+    looks_ahead = True
+    components: int = 100
+
+    def __post_init__(self) -> None:
+        if self.components < 1:
+            raise UsageError(f"components takes a number from 1 up; got {self.components}.")
+
+    def compute_from_states(self, text: Text, states: States) -> pd.DataFrame:
+        words = np.flatnonzero([bool(word) for word in text.words])
+        chunks = np.split(words, range(_CHUNK_WORDS, len(words), _CHUNK_WORDS))
+        tables, explained = [], {}
+        for layer in track(states.layers, "Hidden states, layers"):
+            read = partial(states.hidden, layer)
+            mean, axes, shares = principal_axes(read, chunks, self.components)
+            if not len(shares):
+                raise DataError(
+                    f"The hidden states of layer {layer} do not vary over the {len(words)} words, "
+                    "so they have no principal components. Give a longer text."
+                )
+            scores = np.full((len(text), len(shares)), np.nan, np.float32)
+            for rows in chunks:
+                scores[rows] = (read(rows) - mean) @ axes
+            names = [f"hidden_L{layer:02d}_PC{k + 1:03d}" for k in range(len(shares))]
+            tables.append(pd.DataFrame(scores, columns=names, copy=False))
+            explained[f"L{layer:02d}"] = float(shares.sum())
+        if (fewest := min(table.shape[1] for table in tables)) < self.components:
+            log.info(
+                "The hidden states of %d words span only %d dimensions, so hidden-state keeps "
+                "that many components in place of %d.",
+                len(words),
+                fewest,
+                self.components,
+            )
+        result = pd.concat(tables, axis=1)
+        result.attrs["ExplainedVariance"] = explained
+        return result
+
+
+def principal_axes(
+    read: Callable[[np.ndarray], np.ndarray], chunks: Sequence[np.ndarray], count: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The mean (width,), up to ``count`` axes (width, k), and their shares of the variance (k,).
+
+    Memory holds one chunk of vectors and their covariance. Each axis points so that its
+    largest loading is positive.
+    """
+    from scipy.linalg import eigh
+
+    n = sum(map(len, chunks))
+    mean = np.sum([read(rows).sum(0, dtype=np.float64) for rows in chunks], axis=0) / n
+    width = len(mean)
+    covariance = np.zeros((width, width))
+    for rows in chunks:
+        centred = read(rows) - mean
+        covariance += centred.T @ centred
+    covariance /= n
+    total = np.trace(covariance)
+    variances, axes = eigh(covariance, subset_by_index=(max(0, width - count), width - 1))
+    kept = np.flatnonzero(variances > _ROUNDING * (total + mean @ mean))[::-1]
+    axes = axes[:, kept]
+    axes *= np.sign(axes[np.abs(axes).argmax(0), np.arange(len(kept))])
+    return mean, axes, variances[kept] / total
