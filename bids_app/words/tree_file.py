@@ -32,6 +32,8 @@ def read_trees(path: Path) -> list[Parse]:
     """Read Penn-style trees, one a line or pretty-printed, bare or in a spreadsheet's cells."""
     text = re.sub(r"\r\n?", "\n", read_text(path))
     text = _QUOTED_CELL.sub(lambda cell: cell[1].replace('""', '"'), text)
+    # A spreadsheet that cut the lines at commas may save them with tabs.
+    text = text.replace("(\t \t)", "(, ,)")
     parses = [_parse(brackets, line, path) for line, brackets in _bracketed(text, path)]
     if not parses:
         raise DataError(f"{path} holds no trees. Write each as (S (NP (PRP it)) (VP (VBD ran))).")
@@ -45,7 +47,8 @@ def unescaped(word: str) -> str:
 
 def _bracketed(text: str, path: Path) -> Iterator[tuple[int, str]]:
     """Each outermost pair of brackets, with the number of its first line."""
-    depth, first, pieces, outside = 0, 0, [], []
+    depth, first, outside = 0, 0, []
+    pieces: list[str] = []
     for number, line in enumerate(text.split("\n"), 1):
         line = re.sub(r"(?<=\))[,;\s]+$", "", line)
         if depth and line.startswith("("):

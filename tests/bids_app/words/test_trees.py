@@ -42,6 +42,7 @@ def quoted(tree):
     [
         pytest.param("\n".join(TREES), id="one a line"),
         pytest.param(" ".join(TREES), id="all on one line"),
+        pytest.param("\n".join(TREES).replace(",", "\t"), id="commas saved as tabs"),
         pytest.param("\n\n".join(Tree.fromstring(t).pformat(30) for t in TREES), id="pretty"),
         pytest.param("\ufeff" + "\r\n".join(map(quoted, TREES)), id="quoted, from Windows"),
         pytest.param("\n".join(f"{tree};;" for tree in TREES), id="padded"),
