@@ -1,0 +1,172 @@
+"""Computing an exploration and writing its folder."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from compscore_core import LanguageModelRegressor, Regressor, Text, UsageError
+from compscore_core.cache import Cache
+from compscore_core.columns import Columns
+from compscore_core.computing import compute_regressors
+from compscore_core.registry import Registry
+
+from ..writing import sidecar_path, write_sidecar, write_table
+from . import figures, patterns
+from .controls import default_controls, obstacle, usable_controls
+from .majority import MajorityK
+
+log = logging.getLogger("compscore")
+
+_JOINT = "all controls"
+
+
+@dataclass(frozen=True)
+class _Output:
+    title: str
+    draw: figures.Drawing | None
+
+
+_OUTPUTS = {
+    "layers": _Output("Composition Score by layer, beside a random model", figures.layer_means),
+    "layer_correlations": _Output("Correlation between layers' scores", figures.correlations),
+    "prefixes": _Output("Prefixes with the highest and lowest scores", None),
+    "majority_k": _Output("Neurons that hold over half the activation", figures.majority),
+    "control_r2": _Output("Variance of the score that each control explains", figures.r_squared),
+    "control_densities": _Output("Densities of the controls", figures.densities),
+    "control_correlations": _Output("Correlation between controls", figures.correlations),
+}
+
+
+def explore(
+    text: Text,
+    out: Path,
+    registry: Registry,
+    shared: dict,
+    cache: Cache,
+    device: str,
+    requests: Sequence[str] = (),
+) -> None:
+    """Write each of `_OUTPUTS` to ``out`` as a table and a figure, and ``summary.json``.
+
+    A ``composition`` request sets the score. Other requests are controls, beside the defaults.
+    """
+    score, asked = _settings(requests, registry, shared)
+    defaults, left_out = default_controls(text, asked, registry, shared, cache)
+    origins = {name: offer.origin for name, offer in registry.offers.items()}
+    counter = MajorityK(model=score.model, layers=score.layers, context=score.context)
+    # Controls come first, so that a bad one fails before the slow part.
+    regressors = [*defaults, *asked, counter, score]
+    *computed, k, trained = compute_regressors(text, regressors, cache, device, origins)
+    sample = patterns.sample_rows(text, score.context, score.seed)
+    log.info("The random model scores %d of the text's %d words.", len(sample), len(text))
+    (random,) = compute_regressors(
+        Text(text.table.iloc[sample]), [replace(score, weights="random")], cache, device, origins
+    )
+
+    scores = _by_layer(trained)
+    width, used = k.provenance["Details"]["Width"], trained.provenance["Details"]["Neurons"]
+    tables = {
+        "layers": patterns.layer_means(scores, _by_layer(random), sample),
+        "prefixes": patterns.prefixes(text, score.context, scores),
+        "majority_k": patterns.majority(_by_layer(k), width, used),
+    }
+    if scores.shape[1] > 1 and len(scores.dropna()) > 2:
+        tables["layer_correlations"] = _correlations(scores.add_prefix("L"), "layer")
+    else:
+        left_out["layer_correlations"] = "It needs two layers and three words."
+    tables |= _control_tables(scores, computed, left_out)
+
+    record = {
+        "Words": len(text),
+        "Composition": trained.provenance,
+        "RandomModel": {
+            "Words": len(sample),
+            "Sample": f"Whole contexts drawn with seed {score.seed}, up to about "
+            f"{patterns.SAMPLE_WORDS} words; the leading stretch of a longer context.",
+            **random.provenance,
+        },
+        "Controls": [columns.provenance for columns in computed],
+        "LeftOut": left_out,
+    }
+    _write(out, tables, record, Path(score.model).name)
+    for name, reason in left_out.items():
+        log.info("Left out: %s. %s", name, reason)
+    log.info("Wrote %d tables and their figures to %s.", len(tables), out)
+
+
+def _settings(
+    requests: Sequence[str], registry: Registry, shared: Mapping
+) -> tuple[LanguageModelRegressor, list[Regressor]]:
+    """The score to explore, and the controls that were asked for."""
+    asked = [registry.create(request, shared) for request in requests]
+    scores = [r for r in asked if r.name == "composition"] or [
+        registry.create("composition", shared)
+    ]
+    score = scores[0]
+    assert isinstance(score, LanguageModelRegressor)
+    if len(scores) > 1:
+        raise UsageError("explore takes one composition setting. Run it once for each.")
+    if score.weights == "random":
+        raise UsageError("explore adds the random model itself. Leave out weights=random.")
+    return score, [regressor for regressor in asked if regressor is not score]
+
+
+def _by_layer(columns: Columns) -> pd.DataFrame:
+    return columns.table.set_axis(list(columns.models[0].layers), axis=1)
+
+
+def _correlations(table: pd.DataFrame, unit: str) -> pd.DataFrame:
+    # The first column's name must differ from every control's.
+    while unit in table:
+        unit += "_name"
+    return table.corr().rename_axis(unit).reset_index()
+
+
+def _control_tables(
+    scores: pd.DataFrame, computed: Sequence[Columns], left_out: dict[str, str]
+) -> Iterator[tuple[str, pd.DataFrame]]:
+    """The tables that the controls allow. The rest are entered in ``left_out``."""
+    scored = scores.notna().all(axis=1)
+    controls, unusable = usable_controls(computed, scored)
+    left_out |= unusable
+    single = pd.DataFrame({n: c.iloc[:, 0] for n, c in controls.items() if c.shape[1] == 1})
+    for name in (name for name in controls if name not in single):
+        left_out[f"density and correlations of {name}"] = "It has several columns."
+    if single.shape[1] > 1:
+        yield "control_correlations", _correlations(single, "control")
+        if reason := obstacle(single, scored):
+            left_out[_JOINT] = reason
+        else:
+            controls[_JOINT] = single
+    else:
+        left_out["control_correlations"] = "It needs two controls of one column."
+    if single.shape[1]:
+        yield "control_densities", patterns.densities(single)
+    else:
+        left_out["control_densities"] = "It needs a control of one column."
+    if controls:
+        yield "control_r2", patterns.r_squared(scores, controls)
+    else:
+        left_out["control_r2"] = "No control can be used."
+
+
+def _write(
+    out: Path, tables: Mapping[str, pd.DataFrame], record: Mapping[str, Any], model: str
+) -> None:
+    for name, output in _OUTPUTS.items():
+        path = out / f"{name}.tsv"
+        if name not in tables:
+            # An earlier exploration's result must not pass for this one's.
+            for stale in (path, sidecar_path(path), *map(path.with_suffix, figures.FORMATS)):
+                stale.unlink(missing_ok=True)
+            continue
+        write_table(path, tables[name], {"Description": output.title, **record}, digits=6)
+        if output.draw:
+            about = "" if name in ("control_densities", "control_correlations") else f" ({model})"
+            figures.save(path, output.draw, tables[name], output.title + about)
+    written = {f"{name}.tsv": output.title for name, output in _OUTPUTS.items() if name in tables}
+    write_sidecar(out / "summary.json", {"Tables": written, **record})
