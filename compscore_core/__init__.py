@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .lm.regressor import LanguageModelRegressor
     from .lm.states import States
     from .regressor import Regressor
+    from .shallow.model import ShallowModel
     from .tables import read_table
     from .text import Text
 
@@ -25,6 +26,7 @@ __all__ = [
     "LanguageModelRegressor",
     "MissingInputError",
     "Regressor",
+    "ShallowModel",
     "States",
     "Text",
     "UsageError",
@@ -37,6 +39,7 @@ __all__ = [
 _HOMES = {
     "LanguageModelRegressor": ".lm.regressor",
     "Regressor": ".regressor",
+    "ShallowModel": ".shallow.model",
     "States": ".lm.states",
     "Text": ".text",
     "hookimpl": ".hookspec",

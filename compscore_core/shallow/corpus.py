@@ -1,0 +1,93 @@
+"""Reading a corpus of any size, a block at a time. Each line is a passage."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import webencodings
+
+from ..errors import DataError, MissingInputError
+from ..progress import track
+from ..reading import require
+from .wikitext import detokenize, is_wikitext
+
+BLOCK_BYTES = 2**18
+
+
+def corpus_files(corpus: Path) -> list[Path]:
+    """The file itself, or every visible file under the folder, in order of name."""
+    if corpus.is_dir():
+        paths = [path for path in sorted(corpus.rglob("*")) if is_inside(path, corpus)]
+        if links := [path for path in paths if path.is_symlink() and path.is_dir()]:
+            raise DataError(f"{links[0]} is a link to a folder. Link or copy its files instead.")
+        files = [require(path) for path in paths if not path.is_dir()]
+    else:
+        files = [require(corpus)]
+    for file in files:
+        try:
+            file.open("rb").close()
+        except PermissionError:
+            raise MissingInputError(f"{file} cannot be read. Check its permissions.") from None
+    if not any(file.stat().st_size for file in files):
+        raise DataError(f"{corpus} holds no text. Give a text file, or a folder of text files.")
+    return files
+
+
+def is_inside(path: Path, corpus: Path) -> bool:
+    """Whether a path counts as part of a corpus folder. Hidden ones do not."""
+    return path.is_relative_to(corpus) and not any(
+        part.startswith(".") for part in path.relative_to(corpus).parts
+    )
+
+
+def blocks(files: list[Path], description: str, most_bytes: int | None = None) -> Iterator[str]:
+    """Yield the text, with a newline before each passage and one space before each word.
+
+    With ``most_bytes``, yield about that much, from blocks spread evenly over the corpus.
+    """
+    sizes = [file.stat().st_size for file in files]
+    step = math.ceil(sum(sizes) / most_bytes) if most_bytes else 1
+    total = sum(math.ceil(size / BLOCK_BYTES) for size in sizes)
+    raw = track((block for file in files for block in _raw_blocks(file)), description, total)
+    for text, tokenized in islice(raw, 0, None, step):
+        rest, *lines = (detokenize(text) if tokenized else text).split("\n")
+        passages = [" ".join(words) for line in lines if (words := line.split())]
+        # What precedes the first newline continues a line that was longer than a block.
+        gap = " " if rest[:1].isspace() and rest.strip() else ""
+        yield gap + " ".join(rest.split()) + "".join(f"\n {passage}" for passage in passages)
+
+
+def wikitext_files(files: list[Path]) -> list[Path]:
+    """The files whose tokenisation `blocks` undoes."""
+    return [file for file in files if next(_raw_blocks(file))[1]]
+
+
+def _raw_blocks(file: Path) -> Iterator[tuple[str, bool]]:
+    """Cut a file before newlines, or else before spaces, and say whether it is WikiText."""
+    pending, tokenized = "\n", None
+    for decoded in _decoded(file):
+        cut = next((at for mark in "\n " if (at := pending.rfind(mark)) > 0), len(pending))
+        if tokenized is None:
+            tokenized, cut = is_wikitext(decoded.replace("\r", "\n")), 0
+        if cut:
+            yield pending[:cut], tokenized
+        pending = pending[cut:] + decoded.replace("\r", "\n")
+    yield pending, bool(tokenized)
+
+
+def _decoded(file: Path) -> Iterator[str]:
+    refusal = DataError(
+        f"{file} is not UTF-8 text. Unpack it, save it again as UTF-8, or move it out of the "
+        "corpus."
+    )
+    with file.open("rb") as stream:
+        chunks = iter(partial(stream.read, BLOCK_BYTES), b"")
+        try:
+            for text in webencodings.iter_decode(chunks, "utf-8", errors="strict")[0]:
+                if "\0" in text:
+                    raise refusal
+                yield text
+        except UnicodeDecodeError:
+            raise refusal from None

@@ -1,0 +1,70 @@
+"""A trained shallow model, which scores the words of a text."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+import numpy as np
+
+from ..errors import UsageError, listed
+from ..text import Text
+from .settings import ARCHITECTURES, Settings
+
+if TYPE_CHECKING:
+    from .vocabulary import Vocabulary
+
+_CONTEXTS = ("sentence", "passage", "running")
+
+
+class Scorer(Protocol):
+    def log_probabilities(self, contexts: Sequence[np.ndarray]) -> np.ndarray:
+        """The log probability of every token, where each context is read after a boundary."""
+
+
+class ShallowModel:
+    """A model from ``compscore train-lm``. Get one with `load`.
+
+    arch    ngram, rnn, gru, lstm or rwkv
+    record  its settings and held-out perplexity, as JSON can hold them
+    """
+
+    def __init__(self, record: dict[str, Any], vocabulary: "Vocabulary", scorer: Scorer) -> None:
+        self.arch: str = record["Settings"]["arch"]
+        self.record = record
+        self._vocabulary = vocabulary
+        self._scorer = scorer
+
+    @classmethod
+    def load(cls, folder: Path | str) -> "ShallowModel":
+        """Read a model's folder. It scores on the CPU, wherever it was trained."""
+        # Listing the plugins imports this module, and should not wait for these.
+        from .kneser_ney import KneserNey
+        from .storage import RECORD, damaged, read_record, read_vocabulary
+
+        folder = Path(folder)
+        record = read_record(folder)
+        try:
+            settings = Settings(**record["Settings"])
+        except (KeyError, TypeError):
+            raise damaged(folder / RECORD, "its settings are incomplete") from None
+        if settings.arch not in ARCHITECTURES:
+            raise damaged(folder / RECORD, f"{settings.arch!r} is no architecture")
+        vocabulary = read_vocabulary(folder)
+        if settings.arch == "ngram":
+            return cls(record, vocabulary, KneserNey(folder))
+
+        from .networks import Network
+
+        return cls(record, vocabulary, Network.load(folder, settings, len(vocabulary)))
+
+    def log_probability(
+        self, text: Text, context: Literal["sentence", "passage", "running"] = "sentence"
+    ) -> np.ndarray:
+        """Each word's natural log probability, summed over its sub-tokens; NaN for a blank word."""
+        from ..lm.tokens import tokenize
+
+        if context not in _CONTEXTS:
+            raise UsageError(f"context takes {listed(_CONTEXTS)}; got {context!r}.")
+        tokens = tokenize(text, self._vocabulary, context)
+        contexts = [tokens.ids[span.start : span.stop] for span in tokens.contexts]
+        return tokens.sum_by_word(self._scorer.log_probabilities(contexts))
