@@ -1,0 +1,26 @@
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+
+from compscore_core import Regressor, ShallowModel, Text
+
+
+@dataclass(frozen=True)
+class ShallowLM(Regressor):
+    """Natural log probability of each word under an n-gram, RNN, GRU, LSTM or RWKV model.
+
+    path: a folder made by `compscore train-lm`. The column is named after its architecture.
+    context: what the model has read before a word.
+    """
+
+    name = "shallow-lm"
+    path: Path
+    context: Literal["sentence", "passage", "running"] = "sentence"
+
+    def compute(self, text: Text) -> pd.DataFrame:
+        model = ShallowModel.load(self.path)
+        result = pd.DataFrame({model.arch: model.log_probability(text, self.context)})
+        result.attrs["Model"] = model.record
+        return result
