@@ -2,12 +2,17 @@
 
 from compscore_core import Regressor, hookimpl
 
+from .attention import Attention
 from .column import Column
 from .composition import Composition
+from .confidence import Confidence
+from .ffn import FeedForward
 from .frequency import Frequency
 from .hidden_state import HiddenState
 from .node_count import NodeCount
 from .position import Position
+from .probability import Probability
+from .shallow_lm import ShallowLM
 from .surprisal import Surprisal
 from .word_length import WordLength
 from .word_rate import WordRate
@@ -16,12 +21,17 @@ from .word_rate import WordRate
 @hookimpl
 def compscore_regressors() -> list[type[Regressor]]:
     return [
+        Attention,
         Column,
         Composition,
+        Confidence,
+        FeedForward,
         Frequency,
         HiddenState,
         NodeCount,
         Position,
+        Probability,
+        ShallowLM,
         Surprisal,
         WordLength,
         WordRate,

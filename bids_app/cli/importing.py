@@ -1,0 +1,103 @@
+"""`compscore import`: eye-tracking exports as a BIDS derivative dataset."""
+
+from pathlib import Path
+
+import click
+
+from compscore_core.errors import UsageError
+from compscore_core.progress import track
+
+_PATH = click.Path(path_type=Path, readable=False)
+_output = click.option(
+    "-o", "--output", required=True, type=_PATH, metavar="BIDS_DIR", help="The dataset to add to."
+)
+_overwrite = click.option("--overwrite", is_flag=True, help="Replace readings that are there.")
+
+
+@click.group("import")
+def import_() -> None:
+    """Turn eye-tracking exports into a BIDS derivative dataset."""
+
+
+@import_.command()
+@click.argument("reports", nargs=-1, required=True, type=_PATH)
+@_output
+@click.option("--task", default="reading", show_default=True, help="The BIDS task label.")
+@click.option(
+    "--participant-column",
+    metavar="NAME",
+    help="Who read.  [default: RECORDING_SESSION_LABEL or participant_id]",
+)
+@click.option(
+    "--trial-column",
+    metavar="NAME",
+    multiple=True,
+    default=["TRIAL_INDEX"],
+    show_default=True,
+    help="What tells a participant's trials apart. Repeatable.",
+)
+@click.option(
+    "--text-column", metavar="NAME", default="IA_LABEL", show_default=True, help="Each area's word."
+)
+@click.option(
+    "--sentence-column", metavar="NAME", help="Each area's sentence.  [default: by punctuation]"
+)
+@click.option("--keep", metavar="NAME", multiple=True, help="Copy this column too. Repeatable.")
+@click.option(
+    "--area-offset",
+    type=int,
+    help="A fixation's area id minus IA_ID.  [default: whichever of 0, 1 and -1 fits]",
+)
+@_overwrite
+def dataviewer(
+    reports: tuple[Path, ...],
+    output: Path,
+    task: str,
+    participant_column: str | None,
+    trial_column: tuple[str, ...],
+    text_column: str,
+    sentence_column: str | None,
+    keep: tuple[str, ...],
+    area_offset: int | None,
+    overwrite: bool,
+) -> None:
+    """Import EyeLink DataViewer reports.
+
+    REPORTS are interest-area reports with an area for each word and, optionally, the fixation
+    reports of the same trials. Each trial becomes a passage.
+    """
+    from ..importers.dataset import write_dataset
+    from ..importers.dataviewer import Layout, read_reports
+
+    layout = Layout(
+        participant_column, trial_column, text_column, sentence_column, keep, area_offset
+    )
+    readings = read_reports(reports, task, layout)
+    write_dataset(output, "Reading measures from DataViewer", readings, overwrite)
+
+
+@import_.command()
+@click.argument("results", nargs=-1, required=True, type=_PATH)
+@_output
+@click.option("--task", help="The BIDS task label.  [default: from each file's name]")
+@click.option("--participant-label", help="For a single file.  [default: from its name]")
+@_overwrite
+def zuco(
+    results: tuple[Path, ...],
+    output: Path,
+    task: str | None,
+    participant_label: str | None,
+    overwrite: bool,
+) -> None:
+    """Import ZuCo 1.0 or 2.0.
+
+    RESULTS are files such as resultsZAB_SR.mat, or folders that hold them.
+    """
+    from ..importers.dataset import write_dataset
+    from ..importers.zuco import read_results, results_files
+
+    files = results_files(list(results))
+    if participant_label and len(files) > 1:
+        raise UsageError(f"--participant-label names one file's reader; got {len(files)} files.")
+    readings = [read_results(path, participant_label, task) for path in track(files, "Reading")]
+    write_dataset(output, "Reading measures from ZuCo", readings, overwrite)

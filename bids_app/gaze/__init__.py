@@ -1,0 +1,1 @@
+"""Eye-tracking recordings: reading them, and matching their words across readers."""

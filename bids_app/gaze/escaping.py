@@ -1,0 +1,29 @@
+"""Words that a table cannot hold as they are: formulas, and the text `n/a`.
+
+`write_table` puts an apostrophe before a formula. `escaped` adds one wherever that alone could not
+be undone, so that reading gives back every word.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+_AMBIGUOUS = re.compile(r"'+[=+@-].|'*n/a$", re.DOTALL)
+_GUARDED = re.compile(r"'+([=+@-].|n/a$)", re.DOTALL)
+
+
+def escaped(word: str) -> str:
+    """What to hand to `write_table`."""
+    return "'" + word if _AMBIGUOUS.match(word) else word
+
+
+def unescaped(cell: str) -> str:
+    """The word in a cell of a table that compscore wrote."""
+    return cell[1:] if _GUARDED.match(cell) else cell
+
+
+def is_ours(sidecar: Mapping[str, Any]) -> bool:
+    """Whether the sidecar is one that compscore wrote."""
+    return "FormatVersion" in sidecar and "compscore-bids" in (
+        sidecar.get("SoftwareVersions") or ()
+    )

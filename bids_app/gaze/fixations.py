@@ -1,0 +1,77 @@
+"""Fixation sequences: `_desc-fixations_beh.tsv`, beside the table of the words shown."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from compscore_core.errors import DataError
+from compscore_core.gaze.measures import MEASURES, OUTSIDE, reading_measures
+from compscore_core.tables import Table
+
+from .escaping import is_ours, unescaped
+from .shown import labels, stretches, trial_column
+from .units import check_durations, time_scale
+
+
+def with_fixations(
+    reading: pd.DataFrame,
+    words: Table,
+    fixations: Table,
+    sidecar: Mapping[str, Any],
+    first_pass: str,
+) -> pd.DataFrame:
+    """Compute the measures of each trial that has fixations. The others keep what they have."""
+    column = trial_column(words)
+    rows_of = pd.Series(labels(words, column)).groupby(labels(words, column)).indices
+    stretch = stretches(words, [column])
+    lines = fixations.cells.index.to_numpy()
+    duration = fixations.require("duration")
+    durations = fixations.numbers(duration) * time_scale(fixations.path, sidecar, duration)
+    check_durations(fixations.path, durations, lines)
+    numbers = fixations.numbers(fixations.require("word_number"))
+    onsets = fixations.numbers(name) if (name := fixations.find("onset")) else lines
+    if np.isnan(onsets).any():
+        raise DataError(
+            f"{fixations.path}, line {lines[np.isnan(onsets)][0]} has no onset. Give every "
+            "fixation one, or remove the column and keep the rows in order of time."
+        )
+    named = fixations.texts(name) if (name := fixations.find("word")) else [""] * len(lines)
+    named = [unescaped(word) for word in named] if is_ours(sidecar) else named
+    shown = reading["word"].to_numpy()
+
+    values = reading.reindex(columns=list(MEASURES)).to_numpy(float, copy=True)
+    recorded = reading["recorded"].to_numpy(copy=True)
+    trials = labels(fixations, fixations.require(column))
+    for trial, own in pd.Series(trials).groupby(trials).indices.items():
+        if trial not in rows_of:
+            raise DataError(
+                f"{fixations.path}, line {lines[own[0]]}: {column} {trial} is not in {words.path}. "
+                "List its words there."
+            )
+        rows = rows_of[trial]
+        if stretch[rows[0]] != stretch[rows[-1]]:
+            raise DataError(
+                f"{words.path} shows {column} {trial} twice, so its fixations fit either. "
+                "Give both files a trial column, with a new number for each showing."
+            )
+        own = own[np.argsort(onsets[own], kind="stable")]
+        for index in own[~np.isnan(numbers[own])]:
+            number, at = numbers[index], f"{fixations.path}, line {lines[index]}: {column} {trial}"
+            if not (number.is_integer() and 1 <= number <= len(rows)):
+                raise DataError(
+                    f"{at} has words 1 to {len(rows)}; got word_number {number:g}. "
+                    "Write n/a for a fixation outside every word."
+                )
+            if named[index] not in ("", word := shown[rows[int(number) - 1]]):
+                raise DataError(
+                    f"{at} has {word!r} as word {number:g}, not {named[index]!r}. "
+                    f"Count words from 1 in each {column}."
+                )
+        fixated = np.where(np.isnan(numbers[own]), OUTSIDE, numbers[own] - 1)
+        values[rows] = reading_measures(fixated, durations[own], len(rows), first_pass)
+        recorded[rows] = (fixated != OUTSIDE).any()
+    values[~recorded] = np.nan
+    kept = reading.drop(columns=[*MEASURES, "recorded"], errors="ignore")
+    return kept.assign(**dict(zip(MEASURES, values.T, strict=True)), recorded=recorded)

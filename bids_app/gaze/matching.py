@@ -1,0 +1,214 @@
+"""One word table for all readers, whatever each saw and in whatever order.
+
+An item is a passage or, in a task without passages, a sentence. Items match by their words, and
+words by their place in the item.
+"""
+
+import heapq
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+from scipy.cluster.hierarchy import DisjointSet
+
+from compscore_core.errors import DataError, listed
+from compscore_core.gaze.measures import MEASURES
+
+log = logging.getLogger("compscore")
+
+Words = tuple[str, ...]
+# An item's words, and how often the reader had seen them before.
+Item = tuple[Words, int]
+_NOT_ANNOTATIONS = ("word", "sentence", "passage", "recorded", *MEASURES)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A table from `read_reading`. ``source`` names its file in messages."""
+
+    reader: str
+    task: str
+    table: pd.DataFrame
+    source: str = ""
+
+
+@dataclass(frozen=True)
+class Matched:
+    """
+    words    the table for a `Text`, with a stimulus for each task
+    indices  for each reading, each of its rows' index in ``words``; a reader has none twice
+    units    (words,) what to resample and hold out whole: the item, together with its
+             repetitions and with passages that are mostly the same sentences
+    """
+
+    words: pd.DataFrame
+    indices: list[np.ndarray]
+    units: np.ndarray
+
+
+def match_readings(readings: Sequence[Reading]) -> Matched:
+    """Match all readings. A reader's files of one task must come in the order of reading."""
+    indices = [np.empty(0, int)] * len(readings)
+    parts: list[pd.DataFrame] = []
+    for task in sorted({reading.task for reading in readings}):
+        own = [i for i, reading in enumerate(readings) if reading.task == task]
+        words, places = _match_task(task, [readings[i] for i in own])
+        for i, place in zip(own, places, strict=True):
+            indices[i] = place + sum(map(len, parts))
+        parts.append(words)
+    words = pd.concat(parts, ignore_index=True)
+    return Matched(words.drop(columns="_item"), indices, _units(words))
+
+
+def _match_task(task: str, readings: list[Reading]) -> tuple[pd.DataFrame, list[np.ndarray]]:
+    kinds = {"passage" in r.table: r.source or r.reader for r in readings}
+    if len(kinds) > 1:
+        raise DataError(
+            f"In task {task}, {kinds[True]} has a passage column and {kinds[False]} has none. "
+            "Give it to every reader or to none."
+        )
+    unit = "passage" if True in kinds else "sentence"
+    starts = [np.flatnonzero(_changes(r.table[unit])) for r in readings]
+    texts = [
+        [tuple(part) for part in np.split(r.table["word"].to_numpy(object), s[1:])]
+        for r, s in zip(readings, starts, strict=True)
+    ]
+    whole = _restored(text for own in texts for text in own)
+    seen: Counter[tuple[str, Words]] = Counter()
+    sequences: list[list[Item]] = [[] for _ in readings]
+    for reading, own, sequence in zip(readings, texts, sequences, strict=True):
+        for text in map(whole.__getitem__, own):
+            sequence.append((text, seen[reading.reader, text]))
+            seen[reading.reader, text] += 1
+
+    items = _ordered(task, unit, sequences)
+    lengths = [len(text) for text, _ in items]
+    first = dict(zip(items, np.cumsum([0, *lengths]), strict=False))
+    places = [np.concatenate([first[i] + np.arange(len(i[0])) for i in s]) for s in sequences]
+    words = pd.DataFrame({"word": [word for text, _ in items for word in text], "stimulus": task})
+    words["_item"] = np.repeat(np.arange(1, len(items) + 1), lengths)
+    if unit == "passage":
+        words["passage"] = words["_item"]
+    words["sentence"] = _sentences(task, words, readings, places)
+
+    n_readers = len({reading.reader for reading in readings})
+    counts = Counter(item for sequence in sequences for item in sequence)
+    log.info(
+        "Task %s has %d %ss: %d shown to all %d readers, %d to one alone, and %d repetitions.",
+        *(task, len(items), unit, sum(n == n_readers for n in counts.values()), n_readers),
+        *(sum(n == 1 < n_readers for n in counts.values()), sum(n > 0 for _, n in items)),
+    )
+    if n_readers > 1 and max(counts.values()) == 1:
+        log.warning(
+            "No two readers of task %s share a %s. If they should, check that their words are "
+            "spelt and split alike.",
+            task,
+            unit,
+        )
+    return words.join(_annotations(task, readings, places)), places
+
+
+def _changes(labels: pd.Series) -> np.ndarray:
+    return np.r_[True, np.diff(pd.factorize(labels)[0]) != 0]
+
+
+def _restored(texts: Iterable[Words]) -> dict[Words, Words]:
+    """Map each item to its fullest spelling: a word that lost its text matches any in its place.
+
+    An item that lost half of its words, or that fits several others, stays apart.
+    """
+    spellings: dict[int, list[list[str]]] = defaultdict(list)
+    homes = {}
+    for text in sorted(set(texts), key=lambda text: (text.count(""), text)):
+        fits = []
+        if 0 < 2 * text.count("") < len(text):
+            for other in spellings[len(text)]:
+                pairs = [(a, b) for a, b in zip(text, other, strict=True) if a and b]
+                if 2 * len(pairs) > len(text) and all(a == b for a, b in pairs):
+                    fits.append(other)
+        if len(fits) == 1:
+            homes[text] = fits[0]
+            fits[0][:] = [a or b for a, b in zip(text, fits[0], strict=True)]
+            continue
+        if fits:
+            log.warning("%r lost words and fits several texts, so it stays apart.", " ".join(text))
+        homes[text] = list(text)
+        spellings[len(text)].append(homes[text])
+    return {text: tuple(home) for text, home in homes.items()}
+
+
+def _ordered(task: str, unit: str, sequences: list[list[Item]]) -> list[Item]:
+    """Keep the order of reading if no two readers contradict each other; otherwise sort by text."""
+    items = {item for sequence in sequences for item in sequence}
+    graph: TopologicalSorter[Item] = TopologicalSorter(dict.fromkeys(items, ()))
+    for sequence in sequences:
+        for earlier, later in pairwise(sequence):
+            graph.add(later, earlier)
+    try:
+        graph.prepare()
+    except CycleError:
+        log.info("Readers of task %s differ in order, so its %ss are sorted by text.", task, unit)
+        return sorted(items)
+    ready: list[Item] = []
+    result = []
+    while graph.is_active():
+        for item in graph.get_ready():
+            heapq.heappush(ready, item)
+        result.append(heapq.heappop(ready))
+        graph.done(result[-1])
+    return result
+
+
+def _sentences(
+    task: str, words: pd.DataFrame, readings: list[Reading], places: list[np.ndarray]
+) -> np.ndarray:
+    """Number the sentences. One starts wherever it does for any reader."""
+    opens, continues = np.zeros((2, len(words)), bool)
+    for reading, place in zip(readings, places, strict=True):
+        changes = _changes(reading.table["sentence"])
+        opens[place[changes]] = continues[place[~changes]] = True
+    items = _changes(words["_item"])
+    if disputed := int((opens & continues & ~items).sum()):
+        log.warning(
+            "In task %s, %d words start a sentence for only some readers. They start one for all.",
+            task,
+            disputed,
+        )
+    return (opens | items).cumsum()
+
+
+def _annotations(task: str, readings: list[Reading], places: list[np.ndarray]) -> pd.DataFrame:
+    """The files' own columns, where they describe the word and so agree among its readers."""
+    stacked = pd.concat(
+        reading.table.drop(columns=list(_NOT_ANNOTATIONS), errors="ignore").set_axis(place)
+        for reading, place in zip(readings, places, strict=True)
+    ).rename(columns={"stimulus": "stimulus_label"})
+    by_word = stacked.groupby(level=0)
+    varying = [name for name in stacked if by_word[name].nunique().max() > 1]
+    if varying:
+        log.info("Left out of task %s, as they differ among readers: %s.", task, listed(varying))
+    return by_word.first()[sorted(set(stacked) - set(varying))]
+
+
+def _units(words: pd.DataFrame) -> np.ndarray:
+    """Join the items of which more than half is sentences that they share."""
+    item = (_changes(words["stimulus"]) | _changes(words["_item"])).cumsum() - 1
+    sentence = np.flatnonzero((np.diff(item, prepend=-1) != 0) | _changes(words["sentence"]))
+    lengths = np.bincount(item)
+    holders: dict[Words, Counter[int]] = defaultdict(Counter)
+    texts = np.split(words["word"].to_numpy(object), sentence[1:])
+    for start, text in zip(sentence, texts, strict=True):
+        holders[tuple(text)][item[start]] += len(text)
+    shared: Counter[tuple[int, int]] = Counter()
+    for own in holders.values():
+        shared.update({(a, b): min(own[a], own[b]) for a in own for b in own if a < b})
+    groups = DisjointSet(range(len(lengths)))
+    for (a, b), count in shared.items():
+        if 2 * count > max(lengths[a], lengths[b]):
+            groups.merge(a, b)
+    return pd.factorize(np.array([groups[i] for i in range(len(lengths))]))[0][item]

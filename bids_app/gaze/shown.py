@@ -1,0 +1,105 @@
+"""The words that a reader was shown, from any table that lists them."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from compscore_core.errors import DataError
+from compscore_core.orthography import sentence_numbers
+from compscore_core.tables import Table
+
+from .escaping import is_ours, unescaped
+
+_TRUTH = {"1": 1.0, "true": 1.0, "yes": 1.0, "0": 0.0, "false": 0.0, "no": 0.0, "": np.nan}
+
+
+def shown_words(
+    table: Table, sidecar: Mapping[str, Any], used: Collection[str | None] = ()
+) -> pd.DataFrame:
+    """Give word, sentence, passage if there is one, and each column that is not among ``used``.
+
+    Sentences and passages are numbered again from 1, in the order of the rows.
+    """
+    restore = unescaped if is_ours(sidecar) else str
+    word = table.require("word")
+    table.require("sentence", "passage")
+    words = [restore(cell) for cell in table.texts(word)]
+    if not any(words):
+        raise DataError(f"{table.path} has no word in its column {word!r}.")
+    passage, sentence, trial, space = map(table.find, ("passage", "sentence", "trial", "space"))
+    result = pd.DataFrame({"word": words})
+    passages = stretches(table, [passage]) if passage else np.ones(len(words), int)
+    if sentence:
+        result["sentence"] = stretches(table, [name for name in (passage, sentence) if name])
+    else:
+        result["sentence"] = sentences_within(words, passages)
+    if passage:
+        result["passage"] = passages
+    _check_labels(table, [name for name in (passage, sentence) if name], result)
+    if space:
+        result["space"] = pd.array(flags(table, space), "boolean")
+    own = {}
+    for name in table.cells.columns:
+        if name not in {word, passage, sentence, trial, space, *used}:
+            values = table.values(name)
+            own[restore(name)] = (
+                values if isinstance(values, np.ndarray) else [v and restore(v) for v in values]
+            )
+    return pd.concat([result, pd.DataFrame(own, result.index)], axis=1)
+
+
+def labels(table: Table, column: str) -> list[str]:
+    """A column of names. Numbers are spelt one way, so that 1, 01 and 1.0 are one name."""
+    texts = table.texts(column)
+    if "" in texts:
+        raise DataError(
+            f"{table.path}, line {table.cells.index[texts.index('')]} has no {column}. "
+            "Give every row one."
+        )
+    whole = (text.removesuffix(".0") for text in texts)
+    return [str(int(w)) if w.isdecimal() else t for w, t in zip(whole, texts, strict=True)]
+
+
+def stretches(table: Table, columns: list[str]) -> np.ndarray:
+    """Number from 1 the stretches of rows that agree in ``columns``."""
+    names = np.array([labels(table, column) for column in columns])
+    return np.r_[True, (names[:, 1:] != names[:, :-1]).any(0)].cumsum()
+
+
+def trial_column(table: Table) -> str:
+    """The column that says which words were on the screen together."""
+    return table.require("trial", "passage", "sentence")
+
+
+def sentences_within(words: list[str], passages: np.ndarray) -> np.ndarray:
+    """Number sentences from 1 by punctuation. None crosses a passage."""
+    numbers: list[int] = []
+    for part in np.split(np.array(words, object), np.flatnonzero(np.diff(passages)) + 1):
+        first = numbers[-1] + 1 if numbers else 1
+        numbers += [first + n for n in sentence_numbers(part.tolist()) or [0] * len(part)]
+    return np.array(numbers)
+
+
+def flags(table: Table, column: str) -> np.ndarray:
+    """A yes-or-no column as 1, 0 or NaN."""
+    texts = [text.lower().removesuffix(".0") for text in table.texts(column)]
+    for line, text in zip(table.cells.index, texts, strict=True):
+        if text not in _TRUTH:
+            raise DataError(f"{table.path}, line {line}: {column} takes 1 or 0; got {text!r}.")
+    return np.array([_TRUTH[text] for text in texts])
+
+
+def _check_labels(table: Table, columns: list[str], words: pd.DataFrame) -> None:
+    """A label may return for a second reading. With other words, the rows are out of order."""
+    names = list(zip(*(labels(table, column) for column in columns), strict=True))
+    texts: dict[tuple[str, ...], list[str]] = {}
+    for _, part in words["word"].groupby(stretches(table, columns)):
+        row = part.index[0]
+        if texts.setdefault(names[row], part.tolist()) != part.tolist():
+            raise DataError(
+                f"{table.path}, line {table.cells.index[row]}: {columns[-1]} {names[row][-1]} "
+                f"returns with other words. Keep each {columns[-1]}'s words together and in "
+                "order, and give different ones different numbers."
+            )

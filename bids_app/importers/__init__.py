@@ -1,0 +1,1 @@
+"""Importers, which turn eye-tracking exports into a BIDS derivative dataset."""

@@ -1,0 +1,217 @@
+"""EyeLink DataViewer's interest-area and fixation reports."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from compscore_core.errors import DataError, UsageError, listed
+from compscore_core.gaze.measures import DURATIONS, MEASURES
+from compscore_core.orthography import is_unspaced
+from compscore_core.tables import Table, normalised, read_table
+
+from ..gaze.shown import flags, labels, sentences_within
+from ..gaze.units import check_durations
+from .dataset import Imported
+
+log = logging.getLogger("compscore")
+
+_REPORTED = {
+    "GD": "IA_FIRST_RUN_DWELL_TIME",
+    "TRT": "IA_DWELL_TIME",
+    "FFD": "IA_FIRST_FIXATION_DURATION",
+    "GPT": "IA_REGRESSION_PATH_DURATION",
+    "fixation_count": "IA_FIXATION_COUNT",
+}
+_DURATION, _AREA, _LABEL = (
+    f"CURRENT_FIX_{name}" for name in ("DURATION", "INTEREST_AREA_ID", "INTEREST_AREA_LABEL")
+)
+_TRIAL = ["_reader", "_trial"]
+_RESERVED = ("word", "sentence", "passage", "trial", "recorded", *MEASURES)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Which columns of the reports hold what. ``area_offset`` is a fixation's id minus IA_ID."""
+
+    participant: str | None = None
+    trial: tuple[str, ...] = ("TRIAL_INDEX",)
+    text: str = "IA_LABEL"
+    sentence: str | None = None
+    keep: tuple[str, ...] = ()
+    area_offset: int | None = None
+
+
+def read_reports(paths: Sequence[Path], task: str, layout: Layout) -> list[Imported]:
+    """Give each reader's words, and their fixations if a fixation report is among ``paths``."""
+    tables = [read_table(path, ["IA_ID", layout.text, _DURATION]) for path in paths]
+    area_reports = [table for table in tables if not table.find(_DURATION)]
+    if not area_reports:
+        raise UsageError(
+            f"{listed(paths)}: a fixation report does not list the words that were skipped. "
+            "Give the interest-area report too."
+        )
+    areas = pd.concat(_areas(table, layout) for table in area_reports)
+    areas = _in_order(areas, "_area", "interest area")
+    areas["passage"] = (~areas.duplicated(_TRIAL)).groupby(areas["_reader"]).cumsum()
+    areas["_number"] = areas.groupby(_TRIAL).cumcount() + 1
+
+    fixations = None
+    if reports := [_fixations(table, layout) for table in tables if table.find(_DURATION)]:
+        fixations = _in_order(pd.concat(reports), "_index", "fixation")
+        fixations = _located(fixations, areas, layout.area_offset)
+    readings = []
+    for reader, own in areas.groupby("_reader", sort=False):
+        fixated = None if fixations is None else fixations[fixations["_reader"] == reader]
+        if fixated is not None and len(fixated):
+            fixated = fixated[["passage", "word_number", "duration"]]
+        elif any(name in own for name in DURATIONS):
+            fixated = None
+        else:
+            raise DataError(
+                f"{own['_file'].iloc[0]} has none of {listed(list(_REPORTED.values())[:4])}, and "
+                f"no fixation report has participant {reader}. Export one of them."
+            )
+        notes = {"SourceFiles": [path.name for path in paths]}
+        readings.append(Imported(reader, task, _words(own, layout), fixated, notes))
+    return readings
+
+
+def _keys(table: Table, layout: Layout) -> pd.DataFrame:
+    """Each row's reader and trial, and where it stands."""
+    usual = ["RECORDING_SESSION_LABEL", "participant_id"]
+    reader = _column(table, [layout.participant] if layout.participant else usual, "participant")
+    labels(table, reader)  # Refuses a row without one. The label 01 must keep its zero.
+    trial = zip(*(labels(table, _column(table, [n], "trial")) for n in layout.trial), strict=True)
+    columns = {"_reader": table.texts(reader), "_trial": ["/".join(parts) for parts in trial]}
+    return pd.DataFrame(columns | {"_line": table.cells.index, "_file": str(table.path)})
+
+
+def _column(table: Table, names: list[str], role: str) -> str:
+    try:
+        return table.require(*names)
+    except DataError as error:
+        raise DataError(f"{error} Name the right one with --{role}-column.") from None
+
+
+def _areas(table: Table, layout: Layout) -> pd.DataFrame:
+    words = table.cells[_column(table, [layout.text], "text")].tolist()
+    _check_words(table.path, words)
+    areas = _keys(table, layout).assign(word=words, _area=table.numbers(table.require("IA_ID")))
+    if layout.sentence:
+        areas["_sentence"] = labels(table, _column(table, [layout.sentence], "sentence"))
+    for name, source in _REPORTED.items():
+        if column := table.find(source):
+            values = table.numbers(column)
+            areas[name] = np.where(values == 0, np.nan, values) if name in DURATIONS else values
+    if "FFD" in areas and "fixation_count" in areas:
+        areas["SFD"] = areas["FFD"].where(areas["fixation_count"] == 1)
+    if column := table.find("IA_SKIP"):
+        areas["skipped"] = flags(Table(table.path, table.cells[[column]].replace(".", "")), column)
+    for name in layout.keep:
+        if normalised(name) in map(normalised, _RESERVED):
+            raise UsageError(f"--keep {name}: the imported table has its own column of that name.")
+        areas[name] = ["" if cell == "." else cell for cell in table.texts(table.require(name))]
+    return areas
+
+
+def _check_words(path: Path, areas: list[str]) -> None:
+    """Refuse areas that are characters. In Chinese and Japanese, many words are one character."""
+    spelt = [area for area in areas if any(c.isalnum() for c in area)]
+    if not spelt:
+        raise DataError(f"{path}: the areas have no text. Name its column with --text-column.")
+    single = sum(len(area) == 1 for area in spelt) / len(spelt)
+    unspaced = 2 * sum(is_unspaced(area[0]) for area in spelt) > len(spelt)
+    if single > (0.95 if unspaced else 0.7):
+        raise DataError(
+            f"{path}: the interest areas are characters, not words ({single:.0%} are one "
+            f"character: {listed(spelt, 5)}). Export the report with an area for each word."
+        )
+    if phrases := [area for area in spelt if " " in area]:
+        log.warning(
+            "%s: %d areas hold a space, such as %r. Each counts as one word.",
+            *(path, len(phrases), phrases[0]),
+        )
+
+
+def _fixations(table: Table, layout: Layout) -> pd.DataFrame:
+    durations = table.numbers(table.require(_DURATION))
+    check_durations(table.path, durations, table.cells.index.to_numpy())
+    order, label = table.find("CURRENT_FIX_INDEX", "CURRENT_FIX_START"), table.find(_LABEL)
+    return _keys(table, layout).assign(
+        duration=durations,
+        _fixated=table.numbers(table.require(_AREA)),
+        _index=table.numbers(order) if order else table.cells.index,
+        _label=table.cells[label].tolist() if label and layout.text == Layout.text else None,
+    )
+
+
+def _in_order(rows: pd.DataFrame, number: str, what: str) -> pd.DataFrame:
+    """Sort each trial's rows by ``number``, with the trials in the order of the report."""
+    if (bad := rows.duplicated([*_TRIAL, number]) | rows[number].isna()).any():
+        row = rows[bad].iloc[0]
+        raise DataError(
+            f"{row['_file']}, line {row['_line']}: {what} {row[number]:g} of participant "
+            f"{row['_reader']}, trial {row['_trial']} is repeated or has no number. Name the "
+            "columns that tell trials apart with --trial-column, once for each."
+        )
+    trials = rows.groupby(_TRIAL, sort=False).ngroup()
+    return rows.iloc[np.lexsort([rows[number], trials])].reset_index(drop=True)
+
+
+def _located(fixations: pd.DataFrame, areas: pd.DataFrame, offset: int | None) -> pd.DataFrame:
+    """Give each fixation its passage and word. Reports may count their areas differently."""
+    trials = areas.drop_duplicates(_TRIAL)[[*_TRIAL, "passage"]]
+    fixations = fixations.merge(trials, "left", _TRIAL)
+    if (orphan := fixations["passage"].isna()).all():
+        raise DataError(
+            f"{fixations['_file'].iloc[0]} shares no trial with {areas['_file'].iloc[0]}. "
+            "Check --participant-column and --trial-column."
+        )
+    if orphan.any():
+        lost = fixations[orphan].drop_duplicates(_TRIAL)
+        log.warning(
+            "%d trials have fixations but no interest areas, so no words, and are left out: %s.",
+            len(lost),
+            listed(lost["_reader"] + " trial " + lost["_trial"]),
+        )
+    fixations = fixations[~orphan].reset_index(drop=True)
+    words = areas[[*_TRIAL, "_area", "_number", "word"]]
+    fits, misfits = {}, []
+    for shift in (0, 1, -1) if offset is None else (offset,):
+        found = fixations.assign(_area=fixations["_fixated"] - shift)
+        found = found.merge(words, "left", [*_TRIAL, "_area"])
+        other = found["_label"].notna() & (found["_label"] != found["word"])
+        wrong = found["_fixated"].notna() & (found["_number"].isna() | other)
+        if wrong.any():
+            misfits.append(found[wrong])
+        else:
+            fits[shift] = found
+    if not fits:
+        row = min(misfits, key=len).iloc[0]
+        raise DataError(
+            f"{row['_file']}, line {row['_line']}: area {row['_fixated']:g} is missing from this "
+            "trial of the interest-area report, or has another label there. Export both reports "
+            "with the same areas, or state how their ids differ with --area-offset."
+        )
+    if len(fits) > 1:
+        raise DataError(
+            f"{fixations['_file'].iloc[0]}: its area ids fit IA_ID in several ways. Export "
+            f"{_LABEL} too, or pass --area-offset (0 if both reports count alike)."
+        )
+    shift, found = fits.popitem()
+    if shift and offset is None:
+        log.info("The fixations' area ids fit IA_ID %+d, and are read so.", shift)
+    return found.rename(columns={"_number": "word_number"})
+
+
+def _words(areas: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    if layout.sentence:
+        sentences = areas.groupby(["passage", "_sentence"], sort=False).ngroup() + 1
+    else:
+        sentences = sentences_within(areas["word"].tolist(), areas["passage"].to_numpy())
+    names = ["passage", "sentence", "word", *(n for n in MEASURES if n in areas), *layout.keep]
+    return areas.assign(sentence=sentences)[list(dict.fromkeys(names))]

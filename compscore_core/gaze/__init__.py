@@ -1,0 +1,1 @@
+"""Eye tracking: reading measures, and their correlation with regressors."""

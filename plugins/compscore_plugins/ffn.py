@@ -1,0 +1,55 @@
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from compscore_core import LanguageModelRegressor, States, Text, track
+
+_WORDS_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class FeedForward(LanguageModelRegressor):
+    """The output of each layer's feed-forward network, as one number a word.
+
+    reduce: norm is its length at the word's last token. pc1 takes the element-wise maximum over
+        the word's tokens, then the first principal component over the whole text, signed so that
+        its largest loading is positive.
+    """
+
+    name = "ffn"
+    needs = ("ffn_outputs",)
+    layered = True
+    reduce: Literal["norm", "pc1"] = "norm"
+
+    def compute_from_states(self, text: Text, states: States) -> pd.DataFrame:
+        words = np.flatnonzero([bool(word) for word in text.words])
+        parts = np.split(words, range(_WORDS_AT_ONCE, len(words), _WORDS_AT_ONCE))
+        reduce = _norm if self.reduce == "norm" else _first_component
+        columns = {
+            f"ffn_L{layer:02d}": reduce(states, layer, parts)
+            for layer in track(states.layers, "FFN, layers")
+        }
+        return pd.DataFrame(columns, words).reindex(range(len(text)))
+
+
+def _norm(states: States, layer: int, parts: list[np.ndarray]) -> np.ndarray:
+    return np.concatenate([np.linalg.norm(states.ffn_outputs(layer, p), axis=1) for p in parts])
+
+
+def _first_component(states: States, layer: int, parts: list[np.ndarray]) -> np.ndarray:
+    """Read the vectors part by part, so that memory does not grow with the text."""
+    from scipy.linalg import eigh
+
+    def pooled(part: np.ndarray) -> np.ndarray:
+        return states.ffn_outputs(layer, part, pool="max").astype(np.float64)
+
+    mean = np.sum([pooled(part).sum(0) for part in parts], axis=0) / sum(map(len, parts))
+    scatter = np.zeros((len(mean), len(mean)))
+    for part in parts:
+        centred = pooled(part) - mean
+        scatter += centred.T @ centred
+    axis = eigh(scatter, subset_by_index=[len(mean) - 1] * 2)[1][:, 0]
+    axis *= np.sign(axis[np.abs(axis).argmax()])
+    return np.concatenate([(pooled(part) - mean) @ axis for part in parts])
