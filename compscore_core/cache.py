@@ -55,10 +55,10 @@ class Cache:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        folder.mkdir(parents=True, exist_ok=True)
 
     def lock(self, key: str) -> FileLock:
         """Held while a table is computed. The system releases it if the process dies."""
+        self.folder.mkdir(parents=True, exist_ok=True)
         return FileLock(self.folder / f"{key}.lock")
 
     def get(self, key: str) -> pd.DataFrame | None:

@@ -1,7 +1,7 @@
 """A regressor's checked output, and the models that its columns form."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
@@ -30,6 +30,11 @@ class Model:
     columns: tuple[str, ...]
     layers: tuple[int, ...] = ()
     stack: str | None = None
+
+    @property
+    def has_effect(self) -> bool:
+        """Whether each weight means something alone: that of a single column, or of a layer."""
+        return len(self.columns) in (1, len(self.layers))
 
 
 @dataclass(frozen=True)
@@ -112,21 +117,20 @@ def file_label(name: str) -> str:
     return first + "".join(part[0].upper() + part[1:] for part in rest)
 
 
-def check_names(regressors: Iterable[Columns]) -> None:
-    """Refuse two models or two columns of one name."""
+def check_names(regressors: Iterable[tuple[str, Sequence[Model]]]) -> None:
+    """Refuse two models or two columns of one name, given each regressor's name and models."""
     owners = {("column", name): "the word table itself" for name in LEADING_COLUMNS}
-    for columns in regressors:
-        owner = f"regressor {columns.provenance['Name']}"
+    for regressor, models in regressors:
         # Models name files, and many file systems ignore case.
-        names = [("model", file_label(m.name).lower(), m.name) for m in columns.models]
-        names += [("column", name, name) for name in columns.table.columns]
+        names = [("model", file_label(model.name).lower(), model.name) for model in models]
+        names += [("column", name, name) for model in models for name in model.columns]
         for kind, key, name in names:
             if (kind, key) in owners:
                 raise UsageError(
                     f"Two {kind}s are named {name!r}: one of {owners[kind, key]} and one of "
-                    f"{owner}. Give one a label, as in {columns.provenance['Name']}:label=other."
+                    f"regressor {regressor}. Give one a label, as in {regressor}:label=other."
                 )
-            owners[kind, key] = owner
+            owners[kind, key] = f"regressor {regressor}"
 
 
 def standardised(table: pd.DataFrame) -> pd.DataFrame:

@@ -83,7 +83,7 @@ def compute_regressors(
             provenance["ModelRevision"] = revision(regressor.model)
         table.attrs = {}
         results.append(Columns(table, models, provenance))
-    check_names(results)
+    check_names((columns.provenance["Name"], columns.models) for columns in results)
     return results
 
 

@@ -1,0 +1,1 @@
+"""fMRI as time × location arrays, whatever file they came from."""

@@ -1,0 +1,68 @@
+"""Removing drifts and confounds from a run, and from its design alike."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .run import Run
+
+_LOCATIONS_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class CleanRun:
+    """``series`` (volumes, locations) is NaN at dropped volumes and at unusable locations.
+
+    ``kept`` marks the other volumes, and ``nuisance`` is an orthonormal basis over them.
+    """
+
+    run: Run
+    series: np.ndarray
+    kept: np.ndarray
+    nuisance: np.ndarray
+
+
+def drifts(n_volumes: int, tr: float, high_pass: float) -> np.ndarray:
+    """A constant, and the discrete cosines of up to ``high_pass`` Hz: (volumes, drifts)."""
+    order = min(int(2 * n_volumes * tr * high_pass), n_volumes - 1)
+    return np.cos(np.outer(np.arange(n_volumes) + 0.5, np.arange(order + 1)) * np.pi / n_volumes)
+
+
+def orthonormal(columns: np.ndarray) -> np.ndarray:
+    """A basis of the columns' span, whatever their units and however they repeat each other."""
+    norms = np.linalg.norm(columns, axis=0)
+    u, s, _ = np.linalg.svd(columns[:, norms > 0] / norms[norms > 0], full_matrices=False)
+    return u[:, s > 1e-7]
+
+
+def residual(values: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    return values - basis @ (basis.T @ values)
+
+
+def clean(
+    run: Run,
+    series: np.ndarray,
+    high_pass: float,
+    confounds: np.ndarray | None = None,
+    kept: np.ndarray | None = None,
+) -> CleanRun:
+    """Remove drifts and confounds together, then z-score each location.
+
+    A location that is constant, or not finite at some kept volume, becomes NaN.
+    """
+    kept = np.ones(run.n_volumes, bool) if kept is None else kept
+    nuisance = drifts(run.n_volumes, run.tr, high_pass)[kept]
+    if confounds is not None:
+        nuisance = np.hstack([nuisance, confounds[kept] - confounds[kept].mean(0)])
+    nuisance = orthonormal(nuisance)
+    cleaned = np.full(series.shape, np.nan, np.float32)
+    for start in range(0, series.shape[1], _LOCATIONS_AT_ONCE):
+        where = slice(start, start + _LOCATIONS_AT_ONCE)
+        values = series[kept, where].astype(np.float64)
+        values[:, ~np.isfinite(values).all(0)] = 0
+        rest = residual(values, nuisance)
+        spread = rest.std(0)
+        # What is left of a constant is float32's rounding.
+        varies = spread > 2e-7 * np.abs(values).max(0)
+        cleaned[kept, where] = rest / np.where(varies, spread, np.nan)
+    return CleanRun(run, cleaned, kept, nuisance)

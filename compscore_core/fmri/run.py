@@ -1,0 +1,60 @@
+"""When a run's volumes were taken and its words were heard."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..digests import digest
+from ..errors import DataError
+
+# No one speaks this slowly, so a typical word or pause this long is in the wrong unit.
+_SLOWEST_WORD = 10.0
+
+
+@dataclass(frozen=True)
+class Run:
+    """Event i is the word at row ``words[i]`` of the Text, which ends at ``offsets[i]`` seconds.
+
+    Volume k is taken at ``start_time + k * tr``.
+    """
+
+    words: np.ndarray
+    offsets: np.ndarray
+    tr: float
+    start_time: float
+    n_volumes: int
+
+    @property
+    def times(self) -> np.ndarray:
+        return self.start_time + self.tr * np.arange(self.n_volumes)
+
+    @property
+    def timing(self) -> str:
+        """Equal for runs whose volumes meet the same words, however many volumes they have."""
+        milliseconds = np.round(1000 * (self.offsets - self.start_time)).astype(np.int64)
+        return digest(self.words.astype(np.int64), milliseconds, float(self.tr))
+
+
+def check_timing(run: Run, onsets: np.ndarray, words_file: str, scan_file: str) -> None:
+    """Refuse words that cannot belong to this scan."""
+    end = run.n_volumes * run.tr
+    overruns = run.offsets.max() > end + run.start_time + run.tr
+    pause = np.median(np.diff(np.sort(onsets))) if len(onsets) > 1 else 0
+    if np.median(run.offsets - onsets) > _SLOWEST_WORD or (overruns and pause > 5 * _SLOWEST_WORD):
+        raise DataError(
+            f"The times in {words_file} look like milliseconds: the last word ends at "
+            f"{run.offsets.max():g}, and the scan lasts {end:g} s. Give onsets and durations "
+            "in seconds."
+        )
+    if overruns:
+        raise DataError(
+            f"The words in {words_file} overrun the scan: the last ends at {run.offsets.max():g} s, "
+            f"but {scan_file} lasts {end:g} s ({run.n_volumes} volumes of {run.tr:g} s). Check "
+            "that they belong together, the RepetitionTime, and that times count from the first "
+            "stored volume."
+        )
+    if run.offsets.max() < 0:
+        raise DataError(
+            f"Every word in {words_file} ends before {scan_file} starts. "
+            "Count times from the first stored volume."
+        )

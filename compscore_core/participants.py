@@ -1,0 +1,47 @@
+"""Statistics across participants."""
+
+import itertools
+
+import numpy as np
+
+_FLIPS_AT_ONCE = 128
+
+
+def mean_of_present(values: np.ndarray) -> np.ndarray:
+    """The mean over the first axis of what is not NaN; NaN where nothing is."""
+    count = np.isfinite(values).sum(0)
+    return np.where(count > 0, np.nansum(values, 0) / np.maximum(count, 1), np.nan)
+
+
+def participants_test(gains: np.ndarray, n_permutations: int, seed: int) -> np.ndarray:
+    """One-sided sign flips of gains (participants, locations), corrected by the maximum t.
+
+    One-sided, since a useless regressor has a negative held-out gain. A location needs two
+    participants. With few participants every flip is tried.
+    """
+    count = np.isfinite(gains).sum(0)
+    usable = (count > 1) & (np.nansum(np.abs(gains), 0) > 0)
+    p = np.where(count > 1, 1.0, np.nan)
+    if not usable.any():
+        return p
+    values, count = np.nan_to_num(gains[:, usable]).astype(np.float64), count[usable]
+    squares = (values**2).sum(0)
+
+    def t(signs: np.ndarray) -> np.ndarray:
+        total = signs @ values
+        return total * np.sqrt((count - 1) / (count * squares - total**2).clip(1e-12 * squares))
+
+    if 2 ** len(gains) <= n_permutations + 1:
+        flips = np.array(list(itertools.product([1.0, -1.0], repeat=len(gains))))[1:]
+    else:
+        flips = np.random.default_rng(seed).choice([1.0, -1.0], (n_permutations, len(gains)))
+    batches = np.array_split(flips, -(-len(flips) // _FLIPS_AT_ONCE))
+    maxima = np.concatenate([t(batch).max(1) for batch in batches])
+    p[usable] = permutation_p(t(np.ones(len(gains))), maxima)
+    return p
+
+
+def permutation_p(observed: np.ndarray, null: np.ndarray) -> np.ndarray:
+    """(1 + b) / (1 + n), where b of the n null values reach the observed, rounding aside."""
+    below = np.searchsorted(np.sort(null), observed - 1e-5 * np.abs(observed))
+    return (1 + len(null) - below) / (1 + len(null))
