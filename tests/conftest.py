@@ -1,4 +1,5 @@
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -49,3 +50,36 @@ def tiny_model(tmp_path_factory):
         return str(folders[key])
 
     return make
+
+
+@dataclass
+class Ran:
+    status: int
+    out: str
+    err: str
+
+
+def _command(main, capsys):
+    def run(*arguments, status=0):
+        capsys.readouterr()
+        ran = Ran(main([str(argument) for argument in arguments]), *capsys.readouterr())
+        assert ran.status == status, ran.err
+        return ran
+
+    return run
+
+
+@pytest.fixture
+def app(capsys):
+    """Run `compscore-bids` in this process, and check its exit status."""
+    from bids_app.cli.app import main
+
+    return _command(main, capsys)
+
+
+@pytest.fixture
+def tools(capsys):
+    """Run `compscore` in this process, and check its exit status."""
+    from bids_app.cli.tools import main
+
+    return _command(main, capsys)

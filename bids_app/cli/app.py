@@ -1,0 +1,38 @@
+"""`compscore-bids`, the BIDS App."""
+
+from pathlib import Path
+
+import click
+
+from compscore_core import __version__
+
+from . import options
+from .running import limit_threads, run
+
+
+@options.with_options(*options.ALL)
+@click.command(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.argument("bids_dir", type=click.Path(path_type=Path, readable=False))
+@click.argument("output_dir", type=click.Path(path_type=Path, readable=False))
+@click.argument("level", type=click.Choice(["participant", "group"]))
+@click.version_option(__version__)
+def app(bids_dir: Path, output_dir: Path, level: str, **_: object) -> None:
+    """Relate the words of a BIDS dataset to its recordings.
+
+    `participant` computes the regressors and scores each participant. `group` then tests them,
+    and reads only OUTPUT_DIR. Neither needs any option.
+    """
+    settings = options.read_settings(click.get_current_context())
+    limit_threads(settings.nprocs)
+    if level == "participant":
+        from ..participant import run_participant
+
+        run_participant(bids_dir, output_dir, settings)
+    else:
+        from ..group import run_group
+
+        run_group(output_dir, settings)
+
+
+def main(arguments: list[str] | None = None) -> int:
+    return run(app, "compscore-bids", arguments)

@@ -1,0 +1,190 @@
+"""The options that the commands share, and their merging with presets and files."""
+
+import re
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from compscore_core.errors import UsageError, listed
+from compscore_core.reading import read_text
+
+from .. import presets
+from ..settings import Settings, flag
+
+_PATH = click.Path(path_type=Path)
+# These take space-separated lists, as in other BIDS Apps.
+_LISTS = (
+    *("participant_label", "session_label", "task", "derivatives"),
+    *("annotations", "word_columns", "transcript", "confounds"),
+)
+_ALIASES = {
+    "participant_label": ["--participant_label"],
+    "session_label": ["--session_label"],
+    "skip_bids_validator": ["--skip_bids_validator"],
+    "nprocs": ["--n_cpus"],
+    "work_dir": ["-w"],
+}
+_FLAG: dict[str, Any] = {"is_flag": True}
+_REQUEST = {"multiple": True, "metavar": "NAME[:key=value,...]"}
+
+_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
+    "participant_label": ("Analyse these participants; sub- is optional.", {"metavar": "LABEL..."}),
+    "session_label": ("Use these sessions.", {"metavar": "LABEL..."}),
+    "task": ("Use these tasks.", {"metavar": "LABEL..."}),
+    "pool_tasks": ("Analyse all tasks as one, of this name.", {"metavar": "NAME"}),
+    "space": ("Use recordings in this space.", {"metavar": "LABEL"}),
+    "bids_filter_file": ("JSON of pybids filters on the recordings.", {"type": _PATH}),
+    "derivatives": ("Where the preprocessed data are.", {"type": _PATH, "metavar": "DIR..."}),
+    "skip_bids_validator": ("Do not check dataset_description.json.", _FLAG),
+    "regressor": ("A regressor, in place of the defaults. Repeatable.", _REQUEST),
+    "baseline": ("Add a regressor to the baseline. Repeatable.", _REQUEST),
+    "plugin": ("A Python file of regressors. Repeatable.", {"type": _PATH, "multiple": True}),
+    "model": ("A Hugging Face name or a folder. [openai-community/gpt2]", {"metavar": "NAME"}),
+    "language": ("The text's language code. [en]", {"metavar": "CODE"}),
+    "context": (
+        "What a language model reads at once. [sentence]",
+        {"type": click.Choice(["sentence", "passage", "running"])},
+    ),
+    "device": ("auto, cpu, cuda or cuda:N. [auto]", {"metavar": "NAME"}),
+    "lm_corpus": ("Train five shallow models on this text, and add them.", {"type": _PATH}),
+    "annotations": ("Timed words, in place of _events.tsv.", {"type": _PATH, "metavar": "FILE..."}),
+    "word_tier": ("The TextGrid tier that holds the words.", {"metavar": "NAME"}),
+    "word_columns": (
+        "A word table's headers, as in word=token onset=tmin offset=tmax.",
+        {"metavar": "ROLE=HEADER..."},
+    ),
+    "transcript": (
+        "The text with its case and punctuation.",
+        {"type": _PATH, "metavar": "FILE..."},
+    ),
+    "trees": ("A bracketed parse of each sentence.", {"type": _PATH}),
+    "run_map": ("A table of which run gets which words.", {"type": _PATH}),
+    "stimulus_offset": ("Seconds to add to every word's time. [0]", {"type": float}),
+    "mask": ("Where to analyse. [cortex]", {"metavar": "cortex|language|FILE"}),
+    "fs_subjects_dir": ("A FreeSurfer folder with fsaverage's labels.", {"type": _PATH}),
+    "atlas": ("Average within an atlas file's parcels, or pick a seg- label.", {"metavar": "FILE"}),
+    "voxels": ("Analyse volumes as voxels, without projecting them.", _FLAG),
+    "confounds": (
+        "none, motion, basic, simple, scrubbing, compcor, or columns. [basic, if there are any]",
+        {"metavar": "NAME..."},
+    ),
+    "high_pass": (
+        "Remove drifts below this many Hz. [1/128]",
+        {"type": click.FloatRange(0, 0.1), "metavar": "HZ"},
+    ),
+    "dummy_scans": ("Leave out each run's first volumes. [0]", {"type": click.IntRange(0)}),
+    "hrf": ("The response to a word. [spm]", {"type": click.Choice(["spm", "glover", "fir"])}),
+    "skipped": (
+        "The reading time of a skipped word. [missing]",
+        {"type": click.Choice(["missing", "zero"])},
+    ),
+    "first_pass": (
+        "strict gives no GD, FFD, SFD or GPT to a word reached from a later one. [dataviewer]",
+        {"type": click.Choice(["dataviewer", "strict"])},
+    ),
+    "word_boxes": ("Each word's place on the screen. [the run's _events.tsv]", {"type": _PATH}),
+    "n_permutations": ("Rolls, sign flips or resamples. [1000]", {"type": click.IntRange(19)}),
+    "cluster_p": (
+        "The p at which clusters form. [0.001]",
+        {"type": click.FloatRange(0, 0.5, min_open=True, max_open=True)},
+    ),
+    "min_cluster_size": ("The fewest vertices in a cluster. [1]", {"type": click.IntRange(1)}),
+    "cluster_backend": (
+        "What runs the sign-flip clusters. [mne]",
+        {"type": click.Choice(["mne", "eelbrain"])},
+    ),
+    "preset": ("A paper's analysis.", {"type": click.Choice(presets.NAMES)}),
+    "config": ("A TOML file of these options. Flags win over it.", {"type": _PATH}),
+    "work_dir": ("The cache. [.cache in the output folder]", {"type": _PATH}),
+    "nprocs": ("The most CPU cores to use. [all]", {"type": click.IntRange(1)}),
+    "scheduler": ("Spread the work over this Dask cluster.", {"metavar": "ADDRESS"}),
+    "random_seed": ("Seeds permutations and random weights. [0]", {"type": click.IntRange(0)}),
+    "dry_run": ("Show which file gets which words, and the cost.", _FLAG),
+    "regressors_only": ("Fill the cache and stop.", _FLAG),
+    "overwrite": ("Replace the analysis in the output folder.", _FLAG),
+}
+ALL = tuple(_OPTIONS)
+FOR_WORDS = (
+    *("regressor", "plugin", "model", "language", "context", "device", "lm_corpus"),
+    *("word_tier", "word_columns", "transcript", "trees"),
+    *("config", "work_dir", "nprocs", "random_seed"),
+)
+
+
+def _option(name: str) -> click.Option:
+    description, details = _OPTIONS[name]
+    details = {"multiple": name in _LISTS, "help": description} | details
+    return click.Option([flag(name), *_ALIASES.get(name, []), name], **details)
+
+
+def with_options(*names: str) -> Callable[[click.Command], click.Command]:
+    """Add shared options to a command."""
+
+    def add(command: click.Command) -> click.Command:
+        command.params += map(_option, names)
+        return command
+
+    return add
+
+
+def expand_lists(arguments: list[str]) -> list[str]:
+    """Turn `--task a b` into `--task a --task b`, which click can read."""
+    flags = {spelling for name in _LISTS for spelling in _option(name).opts}
+    expanded: list[str] = []
+    current = None
+    for argument in arguments:
+        if argument.startswith("-"):
+            current = name if (name := argument.partition("=")[0]) in flags else None
+        elif current and expanded[-1] != current:
+            expanded.append(current)
+        expanded.append(argument)
+    return expanded
+
+
+def read_settings(context: click.Context) -> Settings:
+    """Flags win over the configuration file, and that over the preset."""
+    values = {
+        name: value
+        for name, value in context.params.items()
+        if name in _OPTIONS and context.get_parameter_source(name) is ParameterSource.COMMANDLINE
+    }
+    if config := values.pop("config", None):
+        try:
+            values = _typed(tomllib.loads(read_text(config)), config, context) | values
+        except tomllib.TOMLDecodeError as error:
+            raise UsageError(f"{config} is not valid TOML: {error}.") from None
+    if name := values.get("preset"):
+        options = {k: v for k, v in presets.preset(name).items() if not isinstance(v, dict)}
+        values = _typed(options, Path(name), context) | values
+    for name, prefix in [
+        ("participant_label", "sub-"),
+        ("session_label", "ses-"),
+        ("task", "task-"),
+    ]:
+        values[name] = tuple(sorted({label.removeprefix(prefix) for label in values.get(name, ())}))
+    if not re.fullmatch(r"[A-Za-z0-9]+", values.get("pool_tasks", "none")):
+        raise UsageError(f"--pool-tasks takes letters and digits; got {values['pool_tasks']!r}.")
+    return Settings(**values)
+
+
+def _typed(content: dict[str, Any], file: Path, context: click.Context) -> dict[str, Any]:
+    """Check a file's options as flags are checked."""
+    values = {}
+    for key, value in content.items():
+        name = key.replace("-", "_")
+        if name not in _OPTIONS or name == "config":
+            raise UsageError(f"{file} has an unknown option {key!r}. Use {listed(ALL, len(ALL))}.")
+        option = _option(name)
+        items = value if isinstance(value, list) else [value]
+        if not option.multiple and len(items) != 1:
+            raise UsageError(f"{file}: {key} takes one value; got {value}.")
+        try:
+            typed = tuple(option.type.convert(str(item), option, context) for item in items)
+        except click.BadParameter as error:
+            raise UsageError(f"{file}: {key}: {error.message}") from None
+        values[name] = typed if option.multiple else typed[0]
+    return values

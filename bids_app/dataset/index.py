@@ -1,0 +1,130 @@
+"""The files of a dataset and its derivatives, listed by pybids."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from bids import BIDSLayout, BIDSLayoutIndexer
+from bids.layout import Query
+
+from compscore_core.errors import DataError, MissingInputError, UsageError
+from compscore_core.reading import read_json
+
+from ..output.folder import RECORD
+
+log = logging.getLogger("compscore")
+
+
+@dataclass(frozen=True)
+class BidsFile:
+    """A file, described by its own name alone: the folders above the dataset do not count."""
+
+    path: Path
+    root: Path
+
+    @cached_property
+    def entities(self) -> dict[str, str]:
+        """By BIDS's short names. `run-01` and `run-1` are one run."""
+        pairs = (part.partition("-") for part in self.path.name.partition(".")[0].split("_"))
+        entities = {key: value for key, dash, value in pairs if dash}
+        if entities.get("run", "").isdecimal():
+            entities["run"] = str(int(entities["run"]))
+        return entities
+
+    @property
+    def suffix(self) -> str:
+        return self.path.name.partition(".")[0].rpartition("_")[2]
+
+    @property
+    def extension(self) -> str:
+        return "." + self.path.name.partition(".")[2]
+
+
+class Dataset:
+    """BIDS_DIR with its derivatives. Nothing here reads a recording or a sidecar."""
+
+    def __init__(self, root: Path, derivatives: Sequence[Path] = (), check: bool = True) -> None:
+        for folder in (root, *derivatives):
+            if not folder.is_dir():
+                raise MissingInputError(f"The dataset folder {folder} does not exist.")
+        if check:
+            _check_description(root / "dataset_description.json")
+        self.root = root.absolute()
+        self.named_derivatives = [found for d in derivatives for found in _datasets_in(d)]
+        if derivatives and not self.named_derivatives:
+            raise MissingInputError(f"--derivatives {derivatives[0]} has no sub-* folders.")
+        others = self.named_derivatives or _datasets_in(root / "derivatives")
+        self.roots = list(dict.fromkeys([self.root, *others]))
+        # Sidecars are left unread, since a DataLad dataset may not have fetched them.
+        self._layouts = {
+            folder: BIDSLayout(
+                folder,
+                validate=False,
+                config=["bids", "derivatives"],
+                indexer=BIDSLayoutIndexer(validate=False, index_metadata=False),
+            )
+            for folder in self.roots
+        }
+        self._files: dict[tuple[str, str | None], list[BidsFile]] = defaultdict(list)
+        for file in self.query({}):
+            self._files[file.suffix, file.entities.get("sub")].append(file)
+
+    def query(self, filters: dict[str, Any]) -> list[BidsFile]:
+        """The files that pass pybids filters."""
+        return [
+            BidsFile(path, folder)
+            for folder, layout in self._layouts.items()
+            for path in sorted(Path(file.path) for file in layout.get(**filters))
+            if not path.name.startswith(".")
+        ]
+
+    def recordings(self, suffixes: Sequence[str], filter_file: Path | None) -> list[BidsFile]:
+        """Participants' files with one of ``suffixes``, from --derivatives alone if given."""
+        try:
+            files = self.query(read_filters(filter_file) | {"suffix": list(suffixes)})
+        except ValueError as error:
+            raise UsageError(f"{filter_file}: {error}") from None
+        return [
+            file
+            for file in files
+            if {"sub", "task"} <= file.entities.keys()
+            and file.path.relative_to(file.root).parts[0].startswith("sub-")
+            and file.root in (self.named_derivatives or self.roots)
+        ]
+
+    def near(self, file: BidsFile, suffix: str) -> list[BidsFile]:
+        """Files of a suffix that are this participant's or everyone's."""
+        return self._files[suffix, None] + self._files[suffix, file.entities["sub"]]
+
+
+def read_filters(path: Path | None) -> dict[str, Any]:
+    """Entities, alone or under "bold" as fMRIPrep has them. null is absent, and "*" present."""
+    filters = read_json(path) if path else {}
+    if any(isinstance(value, dict) for value in filters.values()):
+        if not isinstance(filters := filters.get("bold", filters.get("beh")), dict):  # type: ignore[assignment]
+            raise UsageError(f'{path} has no filters under "bold" or "beh".')
+
+    def query(value: Any) -> Any:
+        if isinstance(value, list):
+            return [query(item) for item in value]
+        return Query.NONE if value is None else Query.ANY if value == "*" else value
+
+    return {key: query(value) for key, value in filters.items()}
+
+
+def _datasets_in(folder: Path) -> list[Path]:
+    """The folder and its children that hold participants, with or without a description."""
+    candidates = [folder, *sorted(folder.glob("[!.]*/"))]
+    return [c.absolute() for c in candidates if any(c.glob("sub-*/")) and not (c / RECORD).exists()]
+
+
+def _check_description(path: Path) -> None:
+    advice = "Give the dataset's top folder, or pass --skip-bids-validator."
+    if not (path.exists() or path.is_symlink()):
+        raise MissingInputError(f"{path.parent} has no dataset_description.json. {advice}")
+    if path.exists() and (missing := {"Name", "BIDSVersion"} - read_json(path).keys()):
+        raise DataError(f"{path} lacks {' and '.join(sorted(missing))}. {advice}")

@@ -1,0 +1,39 @@
+"""Choosing recordings by participant, session and task."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from compscore_core.errors import NothingMatchedError, listed
+
+from .index import BidsFile
+
+# What tells one run from another. The other entities tell versions of one run apart.
+RUN_ENTITIES = ("sub", "task", "ses", "run", "acq", "ce", "rec", "dir")
+
+
+def run_identity(file: BidsFile) -> tuple[str, ...]:
+    return tuple(file.entities.get(key, "") for key in RUN_ENTITIES)
+
+
+def natural(labels: Iterable[str]) -> list[list[str | int]]:
+    """A sort key under which run 10 follows run 9."""
+    return [
+        [int(part) if k % 2 else part for k, part in enumerate(re.split(r"(\d+)", label))]
+        for label in labels
+    ]
+
+
+def check_labels(wanted: Iterable[str], present: Iterable[str], option: str) -> None:
+    present = set(present)
+    if unknown := [label for label in wanted if label not in present]:
+        raise NothingMatchedError(
+            f"{option} {listed(unknown)} matches no recording. "
+            f"Found: {listed(sorted(present - {''}), 30)}."
+        )
+
+
+def select(files: list[BidsFile], tasks: Sequence[str], sessions: Sequence[str]) -> list[BidsFile]:
+    for key, wanted, option in [("task", tasks, "--task"), ("ses", sessions, "--session-label")]:
+        check_labels(wanted, (file.entities.get(key, "") for file in files), option)
+        files = [file for file in files if not wanted or file.entities.get(key) in wanted]
+    return files

@@ -1,0 +1,1 @@
+"""fMRI: reading each kind of recording, and the two levels of its analysis."""

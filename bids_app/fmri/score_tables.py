@@ -1,0 +1,26 @@
+"""Scores by model and location, as a table."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from .locations import Locations
+
+
+def score_table(
+    scores: Mapping[str, Mapping[str, np.ndarray]], locations: Locations
+) -> pd.DataFrame:
+    """A row for each parcel or, where maps hold the detail, the rows `mean` and `max`.
+
+    A p value is that of the surest location in the `max` row, and has no mean.
+    """
+    tables = []
+    for model, columns in scores.items():
+        table = pd.DataFrame(dict(columns), locations.ids, dtype=float)
+        if locations.kind != "parcels":
+            is_p = table.columns.str.startswith("p_")
+            rows = {"mean": table.mean().mask(is_p), "max": table.max().mask(is_p, table.min())}
+            table = pd.DataFrame(rows).T
+        tables.append(pd.concat({model: table}, names=["model", "location"]))
+    return pd.concat(tables).reset_index()

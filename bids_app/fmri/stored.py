@@ -1,0 +1,78 @@
+"""A participant's `desc-clean` files: all that the group level needs of them."""
+
+import zipfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from compscore_core.atomic import atomic
+from compscore_core.errors import DataError
+from compscore_core.fmri.cleaning import CleanRun
+from compscore_core.fmri.run import Run
+
+from ..output.folder import Analysis
+from ..study import Unit
+from ..writing import write_sidecar
+from .locations import Locations
+
+_FILE = "desc-clean_recording.npz"
+
+
+def store(
+    analysis: Analysis,
+    unit: Unit,
+    runs: Sequence[CleanRun],
+    locations: Locations,
+    fits: Mapping[tuple[str, str], np.ndarray],
+) -> dict[str, Any]:
+    """``fits`` is keyed by model and statistic. Return what the receipt must hold."""
+    arrays: dict[str, Any] = {"locations": np.array(locations.ids.tolist())}
+    for k, clean in enumerate(runs):
+        arrays |= {f"series/{k}": clean.series, f"words/{k}": clean.run.words}
+        arrays[f"offsets/{k}"] = clean.run.offsets
+    arrays |= {f"{stat}/{model}": fit.astype(np.float32) for (model, stat), fit in fits.items()}
+    path = analysis.participant_path(*unit, _FILE)
+    with atomic(path) as partial:
+        np.savez(partial, **arrays)
+    description = "Cleaned series, events, locations and fits. The receipt beside it has the rest."
+    write_sidecar(path, {"Description": description} | analysis.provenance)
+    return {
+        "Locations": {"Kind": locations.kind, "Space": locations.space, "Grid": locations.grid},
+        "Timing": [{"RepetitionTime": c.run.tr, "StartTime": c.run.start_time} for c in runs],
+    }
+
+
+class Stored:
+    """Reads one participant's arrays on demand, in the places of the group's locations."""
+
+    def __init__(self, analysis: Analysis, unit: Unit) -> None:
+        self.unit, self.receipt = unit, analysis.receipt(*unit) or {}
+        self.path: Path = analysis.participant_path(*unit, _FILE)
+        place, ids = self.receipt["Locations"], pd.Index(self._array("locations"))
+        self.locations = Locations(place["Kind"], place["Space"], ids, place["Grid"])
+
+    def fit(self, model: str, stat: str, target: Locations) -> np.ndarray:
+        return self.locations.aligned(self._array(f"{stat}/{model}"), target)
+
+    def runs(self, target: Locations) -> list[tuple[Run, np.ndarray]]:
+        runs = []
+        for k, timing in enumerate(self.receipt["Timing"]):
+            words, offsets, series = (
+                self._array(f"{a}/{k}") for a in ("words", "offsets", "series")
+            )
+            run = Run(words, offsets, timing["RepetitionTime"], timing["StartTime"], len(series))
+            runs.append((run, self.locations.aligned(series, target)))
+        return runs
+
+    def _array(self, name: str) -> np.ndarray:
+        try:
+            with self.path.open("rb") as file, np.load(file) as arrays:
+                return arrays[name]
+        except (OSError, zipfile.BadZipFile, ValueError, KeyError, EOFError):
+            raise DataError(
+                f"{self.path} is missing or damaged. Delete the folder of sub-{self.unit.subject} "
+                "and run the participant level again."
+            ) from None

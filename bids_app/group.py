@@ -1,0 +1,64 @@
+"""The group level. It reads the output folder alone."""
+
+import logging
+from pathlib import Path
+
+import click
+
+from compscore_core.errors import DataError, MissingInputError, UsageError, listed
+
+from .dataset.selection import check_labels
+from .fmri.group import fmri_group
+from .output.folder import Analysis
+from .settings import GROUP_OPTIONS, Settings, flag
+
+log = logging.getLogger("compscore")
+
+_GROUP_LEVEL = {*GROUP_OPTIONS, "participant_label", "task", "nprocs", "dry_run"}
+
+
+def run_group(folder: Path, settings: Settings) -> None:
+    analysis = Analysis.open(folder)
+    _check_options(analysis, settings)
+    tasks = analysis.record["Tasks"]
+    # With --pool-tasks, --task named the tasks that went into the pool.
+    wanted = () if analysis.settings.get("pool_tasks") else settings.task
+    check_labels(wanted, tasks, "--task")
+    subjects = {task: _finished(analysis, task, settings) for task in wanted or tasks}
+    present = {subject for own in subjects.values() for subject in own}
+    check_labels(settings.participant_label, present, "--participant-label")
+    if not present:
+        raise MissingInputError(f"{folder} has no finished participant. Run that level first.")
+    options = analysis.record["Group"] | settings.given(*GROUP_OPTIONS)
+    for task, own in subjects.items():
+        log.info("Task %s: %d participants.", task, len(own))
+        if own and not settings.dry_run:
+            click.echo(fmri_group(analysis, task, own, options))
+    if not settings.dry_run:
+        log.info("Results are in %s.", folder / "group")
+
+
+def _check_options(analysis: Analysis, settings: Settings) -> None:
+    """One command line may serve both levels, but it cannot change what is already fitted."""
+    if settings.preset not in (None, analysis.settings["preset"]):
+        raise UsageError(f"Give --preset {settings.preset} at the participant level first.")
+    given = [name for name, value in vars(settings).items() if value != getattr(Settings, name)]
+    if ignored := [flag(name) for name in given if name not in _GROUP_LEVEL | {"preset"}]:
+        log.info("These act at the participant level only: %s.", listed(ignored, 20))
+
+
+def _finished(analysis: Analysis, task: str, settings: Settings) -> list[str]:
+    """The participants with current results. Those with none are named; stale ones are refused."""
+    expected = analysis.record["Tasks"][task]["Participants"]
+    folders = sorted(path.name.removeprefix("sub-") for path in analysis.folder.glob("sub-*/"))
+    wanted = settings.participant_label
+    labels = [s for s in dict.fromkeys(expected + folders) if not wanted or s in wanted]
+    receipts = {s: receipt for s in labels if (receipt := analysis.receipt(s, task))}
+    if stale := [s for s, r in receipts.items() if r["Analysis"] != analysis.fingerprint]:
+        raise DataError(
+            f"Participants {listed(stale, 30)} were analysed before the regressors or words of "
+            f"{analysis.folder} changed. Run the participant level again for them."
+        )
+    if missing := [s for s in labels if s in expected and s not in receipts]:
+        log.warning("Task %s has no results for participants %s.", task, listed(missing, 100))
+    return list(receipts)

@@ -1,0 +1,154 @@
+"""An output folder holds one analysis. Its record says which."""
+
+import json
+import logging
+import shutil
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from compscore_core.columns import Model, standardised
+from compscore_core.digests import digest
+from compscore_core.encoding import Baseline
+from compscore_core.errors import DataError, MissingInputError
+from compscore_core.reading import read_json
+
+from ..writing import FORMAT_VERSION
+from .regressor_tables import Record, models_of, read_regressor_table
+
+log = logging.getLogger("compscore")
+
+RECORD = Path("logs/analysis.json")
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A folder and its record, which has:
+
+    Settings    what all participants share, by option name
+    Datatype    func or beh
+    Text        the words' fingerprint
+    Stimuli     each one's number of words, in the Text's order
+    Tasks       each one's Stimuli, and its Participants in the dataset
+    Regressors  each one's provenance and Models, and whether it is Tested or in the Baseline
+    Group       options that the participant level was given for the group level
+    """
+
+    folder: Path
+    record: dict[str, Any]
+
+    @classmethod
+    def open(cls, folder: Path) -> "Analysis":
+        if not (folder / RECORD).exists():
+            raise MissingInputError(f"{folder} holds no analysis. Run the participant level first.")
+        record = read_json(folder / RECORD)
+        if record.get("FormatVersion") != FORMAT_VERSION:
+            raise DataError(
+                f"{folder} has format version {record.get('FormatVersion')}, and this compscore "
+                f"reads version {FORMAT_VERSION}. Upgrade compscore."
+            )
+        return cls(folder, record)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.record["Settings"]
+
+    @property
+    def regressors(self) -> list[Record]:
+        return self.record["Regressors"]
+
+    @property
+    def models(self) -> list[Model]:
+        return [model for r in self.regressors if r["Tested"] for model in models_of(r)]
+
+    @property
+    def baseline(self) -> Baseline:
+        return Baseline.of(models_of(record) for record in self.regressors if record["Baseline"])
+
+    @property
+    def stimuli(self) -> dict[str, slice]:
+        spans, start = {}, 0
+        for name, n_words in self.record["Stimuli"].items():
+            spans[name] = slice(start, start := start + n_words)
+        return spans
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A participant's results are current if they were made under this."""
+        regressors = [
+            [r[k] for k in ("Key", "Models", "Tested", "Baseline")] for r in self.regressors
+        ]
+        return digest(self.settings, self.record["Text"], regressors)
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """For the sidecar of every result."""
+        kept = ("Name", "Options", "Package", "ModelRevision", "LooksAhead", "Key")
+        return {
+            "Settings": self.settings,
+            "Regressors": [{key: r[key] for key in kept if key in r} for r in self.regressors],
+            "Baseline": [m.name for r in self.regressors if r["Baseline"] for m in models_of(r)],
+            "Analysis": self.fingerprint,
+        }
+
+    def regressor_path(self, task: str, stimulus: str) -> Path:
+        return self.folder / "regressors" / f"task-{task}_stim-{stimulus}_regressors.tsv"
+
+    @cached_property
+    def values(self) -> pd.DataFrame:
+        """Every regressor's columns over the whole Text. Both levels read them from here."""
+        tasks = {s: task for task, own in self.record["Tasks"].items() for s in own["Stimuli"]}
+        tables = [
+            read_regressor_table(self.regressor_path(tasks[name], name), n_words, self.regressors)
+            for name, n_words in self.record["Stimuli"].items()
+        ]
+        return pd.concat(tables, ignore_index=True)
+
+    @cached_property
+    def standardised(self) -> pd.DataFrame:
+        return standardised(self.values)
+
+    def participant_path(self, subject: str, task: str, ending: str) -> Path:
+        folder = self.folder / f"sub-{subject}" / self.record["Datatype"]
+        return folder / f"sub-{subject}_task-{task}_{ending}"
+
+    def group_path(self, task: str, ending: str) -> Path:
+        return self.folder / "group" / f"task-{task}_{ending}"
+
+    def receipt_path(self, subject: str, task: str) -> Path:
+        """Written last, so its presence shows that a participant is finished."""
+        return self.participant_path(subject, task, "desc-clean_receipt.json")
+
+    def receipt(self, subject: str, task: str) -> dict[str, Any] | None:
+        path = self.receipt_path(subject, task)
+        return read_json(path) if path.exists() else None
+
+    def clear_participant(self, subject: str, task: str) -> None:
+        self.receipt_path(subject, task).unlink(missing_ok=True)
+        _remove_matching(self.participant_path(subject, task, "*"))
+
+    def clear_group(self, task: str) -> None:
+        _remove_matching(self.group_path(task, "*"))
+
+    def clear(self) -> None:
+        """Remove the results, and nothing else that the folder holds."""
+        for task in self.record["Tasks"]:
+            for folder in self.folder.glob("sub-*/"):
+                self.clear_participant(folder.name.removeprefix("sub-"), task)
+                if not any(path.is_file() for path in folder.rglob("*")):
+                    shutil.rmtree(folder)
+            self.clear_group(task)
+            _remove_matching(self.folder / "regressors" / f"task-{task}_*")
+
+
+def as_stored(content: Any) -> Any:
+    """What JSON makes of a value, so that it compares equal to what was read."""
+    return json.loads(json.dumps(content, default=str))
+
+
+def _remove_matching(pattern: Path) -> None:
+    for path in pattern.parent.glob(pattern.name):
+        path.unlink(missing_ok=True)

@@ -1,0 +1,95 @@
+"""Every option, with its default. Built once, where the command line is read."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Settings:
+    participant_label: tuple[str, ...] = ()
+    session_label: tuple[str, ...] = ()
+    task: tuple[str, ...] = ()
+    pool_tasks: str | None = None
+    space: str | None = None
+    bids_filter_file: Path | None = None
+    derivatives: tuple[Path, ...] = ()
+    skip_bids_validator: bool = False
+
+    regressor: tuple[str, ...] = ()
+    baseline: tuple[str, ...] = ()
+    plugin: tuple[Path, ...] = ()
+    model: str | None = None
+    language: str | None = None
+    context: str | None = None
+    device: str = "auto"
+    lm_corpus: Path | None = None
+
+    annotations: tuple[Path, ...] = ()
+    word_tier: str | None = None
+    word_columns: tuple[str, ...] = ()
+    transcript: tuple[Path, ...] = ()
+    trees: Path | None = None
+    run_map: Path | None = None
+    stimulus_offset: float = 0.0
+
+    mask: str = "cortex"
+    fs_subjects_dir: Path | None = None
+    atlas: str | None = None
+    voxels: bool = False
+    confounds: tuple[str, ...] = ()
+    high_pass: float = 1 / 128
+    dummy_scans: int = 0
+    hrf: str = "spm"
+
+    skipped: str = "missing"
+    first_pass: str = "dataviewer"
+    word_boxes: Path | None = None
+
+    n_permutations: int | None = None
+    cluster_p: float | None = None
+    min_cluster_size: int | None = None
+    cluster_backend: str | None = None
+
+    preset: str | None = None
+    work_dir: Path | None = None
+    nprocs: int | None = None
+    scheduler: str | None = None
+    random_seed: int | None = None
+    dry_run: bool = False
+    regressors_only: bool = False
+    overwrite: bool = False
+
+    def given(self, *names: str) -> dict[str, object]:
+        """Those of the named settings that have a value."""
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
+
+    @property
+    def shared(self) -> dict[str, object]:
+        """Defaults for any regressor that has an option of the same name."""
+        seed = {} if self.random_seed is None else {"seed": self.random_seed}
+        return self.given("model", "language", "context") | seed
+
+
+# The participant level remembers these for the group level, where flags can still change them.
+GROUP_OPTIONS = (
+    "n_permutations",
+    "cluster_p",
+    "min_cluster_size",
+    "cluster_backend",
+    "random_seed",
+)
+
+
+@dataclass(frozen=True)
+class Inference:
+    """The settings of one permutation test."""
+
+    n_permutations: int = 1000
+    cluster_p: float = 0.001
+    min_cluster_size: int = 1
+    cluster_backend: str = "mne"
+    random_seed: int = 0
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
