@@ -14,6 +14,7 @@ from compscore_core.columns import Columns
 from compscore_core.computing import compute_regressors
 from compscore_core.registry import Registry
 
+from ..figures import FORMATS, Drawing, save
 from ..writing import sidecar_path, write_sidecar, write_table
 from . import figures, patterns
 from .controls import default_controls, obstacle, usable_controls
@@ -27,7 +28,7 @@ _JOINT = "all controls"
 @dataclass(frozen=True)
 class _Output:
     title: str
-    draw: figures.Drawing | None
+    draw: Drawing | None
 
 
 _OUTPUTS = {
@@ -161,12 +162,12 @@ def _write(
         path = out / f"{name}.tsv"
         if name not in tables:
             # An earlier exploration's result must not pass for this one's.
-            for stale in (path, sidecar_path(path), *map(path.with_suffix, figures.FORMATS)):
+            for stale in (path, sidecar_path(path), *map(path.with_suffix, FORMATS)):
                 stale.unlink(missing_ok=True)
             continue
         write_table(path, tables[name], {"Description": output.title, **record}, digits=6)
         if output.draw:
             about = "" if name in ("control_densities", "control_correlations") else f" ({model})"
-            figures.save(path, output.draw, tables[name], output.title + about)
+            save(path, output.draw, tables[name], output.title + about)
     written = {f"{name}.tsv": output.title for name, output in _OUTPUTS.items() if name in tables}
     write_sidecar(out / "summary.json", {"Tables": written, **record})
