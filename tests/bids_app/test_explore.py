@@ -9,7 +9,6 @@ from sklearn.linear_model import LinearRegression
 
 from bids_app.explore import explore, figures, patterns
 from bids_app.explore.majority import majority_k
-from bids_app.figures import save
 from compscore_core import Text, UsageError
 from compscore_core.cache import Cache, cache_key
 from compscore_core.registry import Registry
