@@ -12,12 +12,12 @@ from ..errors import DataError, UsageError, listed
 from ..progress import track
 from .bootstrap import corrected_p, draw_counts, studentised
 from .coefficients import kendall, partial_kendall, residuals
+from .prediction import FEWEST_UNITS
 
 log = logging.getLogger("compscore")
 
 METHODS = ("spearman", "pearson", "kendall")
 STATISTICS = ("r", "partial_r", "ci_low", "ci_high", "p_fwe", "partial_p_fwe", "n")
-FEWEST_UNITS = 5
 _COLUMNS_AT_ONCE = 48
 
 
