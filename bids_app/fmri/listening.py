@@ -40,6 +40,11 @@ class Heard:
     def __str__(self) -> str:
         return listed(part for part, _ in self.parts) + (f" {self.shift:+g} s" * bool(self.shift))
 
+    @property
+    def untimed(self) -> int:
+        """How many words have no time, and so are context but get no impulse."""
+        return sum(int(np.isnan(part.offsets).sum()) for part, _ in self.parts)
+
     def events(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The timed words' rows in the Text, their onsets and their offsets."""
         rows = np.concatenate([start + np.arange(len(part.table)) for part, start in self.parts])
