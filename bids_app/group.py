@@ -7,6 +7,7 @@ import click
 
 from compscore_core.errors import DataError, MissingInputError, UsageError, listed
 
+from .cluster import workers
 from .dataset.selection import check_labels
 from .fmri.group import fmri_group
 from .output.folder import Analysis
@@ -14,11 +15,13 @@ from .settings import GROUP_OPTIONS, Settings, flag
 
 log = logging.getLogger("compscore")
 
-_GROUP_LEVEL = {*GROUP_OPTIONS, "participant_label", "task", "nprocs", "dry_run"}
+_GROUP_LEVEL = {*GROUP_OPTIONS, "participant_label", "task", "nprocs", "scheduler", "dry_run"}
 
 
 def run_group(folder: Path, settings: Settings) -> None:
-    analysis = Analysis.open(folder)
+    analysis = Analysis.open(folder.absolute())
+    if "Updating" in analysis.record:
+        raise DataError(f"The participant level was interrupted in {folder}. Run it again.")
     _check_options(analysis, settings)
     tasks = analysis.record["Tasks"]
     # With --pool-tasks, --task named the tasks that went into the pool.
@@ -32,10 +35,13 @@ def run_group(folder: Path, settings: Settings) -> None:
     options = analysis.record["Group"] | settings.given(*GROUP_OPTIONS)
     for task, own in subjects.items():
         log.info("Task %s: %d participants.", task, len(own))
-        if own and not settings.dry_run:
-            click.echo(fmri_group(analysis, task, own, options))
-    if not settings.dry_run:
-        log.info("Results are in %s.", folder / "group")
+    if settings.dry_run:
+        return
+    with workers(settings.scheduler) as spread:
+        for task, own in subjects.items():
+            if own:
+                click.echo(fmri_group(analysis, task, own, options, spread))
+    log.info("Results are in %s.", folder / "group")
 
 
 def _check_options(analysis: Analysis, settings: Settings) -> None:

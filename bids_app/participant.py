@@ -1,64 +1,47 @@
 """The participant level: find the data, compute the regressors, and score each participant."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import click
 import pandas as pd
+from filelock import FileLock
 
 from compscore_core import LanguageModelRegressor, Regressor, Text, track
 from compscore_core.cache import cache_key
-from compscore_core.errors import CompscoreError, NothingMatchedError, UsageError, listed
+from compscore_core.columns import Columns
+from compscore_core.errors import CompscoreError, NothingMatchedError, listed
+from compscore_core.reading import read_json
 from compscore_core.text import text_digest
 
+from .cluster import workers
 from .dataset.index import Dataset
 from .dataset.selection import check_labels
 from .fmri.scans import fmri_files
 from .fmri.study import FmriStudy
+from .jobs import Plan, plan, raise_failures, run_plans
+from .notes import taking_notes
 from .output.folder import Analysis
 from .output.regressor_tables import record_of
 from .output.updating import check_folder, update
 from .requests import Requests
 from .settings import GROUP_OPTIONS, Settings
-from .study import Job, Study, Unit
-from .writing import write_sidecar
+from .study import Study
 
 log = logging.getLogger("compscore")
 
 
-class _Failures(dict[Unit, CompscoreError]):
-    """One participant's bad file does not stop the others, but the exit status says so."""
-
-    @contextmanager
-    def noting(self, unit: Unit) -> Iterator[None]:
-        try:
-            yield
-        except UsageError:
-            raise
-        except CompscoreError as error:
-            self[unit] = error
-
-    def raise_any(self) -> None:
-        causes: dict[str, list[Unit]] = {}
-        for unit, error in self.items():
-            causes.setdefault(str(error), []).append(unit)
-        lines = [f"{listed(units, 4)} not analysed. {cause}" for cause, units in causes.items()]
-        if lines:
-            raise type(next(iter(self.values())))("\n".join(lines))
-
-
 def run_participant(bids_dir: Path, folder: Path, settings: Settings) -> None:
     requests = Requests(settings, folder)
-    study = _find_study(bids_dir, settings)
+    with taking_notes() as notes:
+        study = _find_study(bids_dir, settings)
     text, wanted = study.words.text, settings.participant_label
     check_labels(wanted, (unit.subject for unit in study.units), "--participant-label")
     units = [unit for unit in study.units if not wanted or unit.subject in wanted]
-    names = settings.regressor or study.default_regressors
     baseline_names = (*study.default_baseline, *settings.baseline)
-    tested, baseline = requests.create(names), requests.create(baseline_names)
-    regressors = [r for k, r in enumerate(tested + baseline) if r not in (tested + baseline)[:k]]
+    baseline = requests.create(baseline_names)
     shared = study.settings | {
         "task": sorted({unit.task for unit in study.units}),
         "session_label": settings.session_label,
@@ -67,34 +50,46 @@ def run_participant(bids_dir: Path, folder: Path, settings: Settings) -> None:
     }
     check_folder(folder, bids_dir, shared, settings.overwrite)
     log.info("Words: %d. Stimuli: %s.", len(text), listed(study.words.spans))
-    log.info("Regressors: %s. Baseline: %s.", listed(names, 20), listed(baseline_names))
 
-    if settings.regressors_only and not settings.dry_run:
-        requests.compute(text, regressors)
-        log.info("The regressors are in the cache, %s.", requests.cache.folder)
-        return
-    failures, jobs = _Failures(), {}
-    for unit in track(units, "Checking files"):
-        with failures.noting(unit):
-            if settings.dry_run:
-                click.echo("\n".join(study.describe(unit)))
-            jobs[unit] = study.prepare(unit)
+    checked = [] if settings.regressors_only and not settings.dry_run else units
+    plans = [plan(study, unit) for unit in track(checked, "Checking files")]
+    failures = {p.unit: p.job for p in plans if isinstance(p.job, CompscoreError)}
+    if not settings.dry_run and len(failures) == len(units) and not Analysis.exists(folder):
+        raise_failures(failures)
+    names = requests.tested(study.default_regressors)
+    tested = requests.create(names)
+    regressors = [r for k, r in enumerate(tested + baseline) if r not in (tested + baseline)[:k]]
+    log.info("Regressors: %s. Baseline: %s.", listed(names, 20), listed(baseline_names))
     if settings.dry_run:
+        _describe(study, plans)
         click.echo(_cost(regressors, text, requests, len(units)))
-    elif jobs:
-        computed = requests.compute(text, regressors)
+        raise_failures(failures)
+        return
+
+    with workers(settings.scheduler) as spread:
+        if settings.scheduler:
+            requests.fill_cache(text, regressors, spread)
+        with taking_notes() as more:
+            computed = requests.compute(text, regressors)
+        if settings.regressors_only:
+            _explore(text, requests.cache.folder / "explore", requests)
+            log.info("The regressors are in the cache, %s.", requests.cache.folder)
+            return
         records = [
             record_of(columns) | {"Tested": regressor in tested, "Baseline": regressor in baseline}
             for regressor, columns in zip(regressors, computed, strict=True)
         ]
-        record = _layout(study) | {"Settings": shared, "Regressors": records}
+        record = _layout(study) | {"Settings": shared, "Regressors": records, "Notes": notes + more}
         record["Group"] = settings.given(*GROUP_OPTIONS)
-        values = pd.concat([columns.table for columns in computed], axis=1)
-        analysis = update(folder, record, study.words, values, settings.overwrite)
-        for unit in failures:
-            analysis.clear_participant(*unit)
-        _run_jobs(jobs, analysis, failures)
-    failures.raise_any()
+        analysis = update(
+            folder.absolute(), record, study.words, _table(computed), settings.overwrite
+        )
+        _explore(text, folder / "explore", requests)
+        run_plans(plans, analysis, spread)
+
+
+def _table(computed: list[Columns]) -> pd.DataFrame:
+    return pd.concat([columns.table for columns in computed], axis=1)
 
 
 def _find_study(bids_dir: Path, settings: Settings) -> Study:
@@ -109,7 +104,7 @@ def _find_study(bids_dir: Path, settings: Settings) -> Study:
     )
 
 
-def _layout(study: Study) -> dict[str, object]:
+def _layout(study: Study) -> dict[str, Any]:
     """The part of the folder's record that describes the dataset."""
     tasks = {
         task: {
@@ -126,18 +121,32 @@ def _layout(study: Study) -> dict[str, object]:
     }
 
 
-def _run_jobs(jobs: dict[Unit, Job], analysis: Analysis, failures: _Failures) -> None:
-    current = done = 0
-    for unit, job in track(jobs.items(), "Participants"):
-        stamp = {"Analysis": analysis.fingerprint, "Inputs": job.signature}
-        if stamp.items() <= (analysis.receipt(*unit) or {}).items():
-            current += 1
-            continue
-        analysis.clear_participant(*unit)
-        with failures.noting(unit):
-            write_sidecar(analysis.receipt_path(*unit), job.run(analysis) | stamp)
-            done += 1
-    log.info("Analysed %d; %d were up to date. Results are in %s.", done, current, analysis.folder)
+def _explore(text: Text, folder: Path, requests: Requests) -> None:
+    """The first paper also describes the score itself, in its section 5.1."""
+    named = requests.settings.regressor
+    scores = [
+        (n, r)
+        for n, r in zip(named, requests.create(named), strict=True)
+        if r.name == "composition"
+    ]
+    if requests.settings.preset != "gao2024" or not scores:
+        return
+    from .explore import explore
+
+    name, score = scores[0]
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / ".lock"):
+        summary = read_json(path) if (path := folder / "summary.json").exists() else {}
+        if summary.get("Composition", {}).get("Key") != cache_key(score, text):
+            registry, cache = requests.registry, requests.cache
+            explore(text, folder, registry, requests.shared, cache, requests.device, [name])
+
+
+def _describe(study: Study, plans: list[Plan]) -> None:
+    """A unit that cannot be described has an error, which is shown at the end."""
+    for own in plans:
+        with suppress(CompscoreError):
+            click.echo("\n".join(study.describe(own.unit)))
 
 
 def _cost(regressors: list[Regressor], text: Text, requests: Requests, n_units: int) -> str:

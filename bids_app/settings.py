@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from compscore_core.inference import Inference  # noqa: F401
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -78,17 +80,6 @@ GROUP_OPTIONS = (
     "cluster_backend",
     "random_seed",
 )
-
-
-@dataclass(frozen=True)
-class Inference:
-    """The settings of one permutation test."""
-
-    n_permutations: int = 1000
-    cluster_p: float = 0.001
-    min_cluster_size: int = 1
-    cluster_backend: str = "mne"
-    random_seed: int = 0
 
 
 def flag(name: str) -> str:

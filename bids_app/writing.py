@@ -38,9 +38,9 @@ def write_table(
     path: Path, table: pd.DataFrame, sidecar: Mapping[str, Any], digits: int | None = None
 ) -> None:
     """Write a TSV and then its sidecar. Numbers keep all their digits unless told otherwise."""
-    table = table.rename(columns=_inert)
+    table = table.rename(columns=inert)
     for name in table.columns[[dtype.kind in "OU" for dtype in table.dtypes]]:
-        table[name] = table[name].map(_inert)
+        table[name] = table[name].map(inert)
     with atomic(path) as partial:
         table.to_csv(
             partial,
@@ -53,7 +53,7 @@ def write_table(
     write_sidecar(path, sidecar)
 
 
-def _inert(cell: Any) -> Any:
+def inert(cell: Any) -> Any:
     """An apostrophe keeps a spreadsheet from running text such as `=1+1` as a formula."""
     if not isinstance(cell, str):
         return cell

@@ -38,6 +38,25 @@ class Model:
 
 
 @dataclass(frozen=True)
+class Family:
+    """What one cluster test covers: a model, or a stack of models that are a layer each."""
+
+    name: str
+    models: tuple[Model, ...]
+
+    @property
+    def layers(self) -> tuple[int, ...]:
+        return tuple(layer for model in self.models for layer in model.layers)
+
+
+def families(models: Sequence[Model]) -> list[Family]:
+    members: dict[str, list[Model]] = {}
+    for model in models:
+        members.setdefault(model.stack or model.name, []).append(model)
+    return [Family(name, tuple(own)) for name, own in members.items()]
+
+
+@dataclass(frozen=True)
 class Columns:
     """One regressor's word × column table, its models, and a record of how it was made."""
 

@@ -9,6 +9,7 @@ from .columns import Model
 from .folds import Folds
 from .ridge import Ridge
 
+SCORES = ("r", "r2", "gain")
 _LOCATIONS_AT_ONCE = 4096
 
 

@@ -44,6 +44,10 @@ class Registry:
             with blaming(f"Plugin {file}"):
                 self._register(_load_file(file.resolve()), str(file))
 
+    @property
+    def origins(self) -> dict[str, str]:
+        return {name: offer.origin for name, offer in self.offers.items()}
+
     def create(self, request: str, shared: Mapping[str, object] | None = None) -> Regressor:
         """Build the regressor that `NAME:key=value,...` asks for."""
         name, given = options.split_request(request)

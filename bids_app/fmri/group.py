@@ -3,28 +3,27 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from compscore_core import track
+from compscore_core.columns import Model, families
 from compscore_core.errors import DataError
-from compscore_core.fmri.clusters import rotation_clusters
-from compscore_core.fmri.pooling import noise_ceilings, normalised_r2, pool_runs
-from compscore_core.fmri.rotation import PooledDesign, rotation_test
-from compscore_core.participants import mean_of_present, participants_test
+from compscore_core.fmri.group import Group
+from compscore_core.inference import Inference
+from compscore_core.participants import mean_of_present
+from compscore_core.spreading import Spread
 
 from ..output.folder import Analysis
-from ..settings import Inference
 from ..study import Unit
 from ..writing import write_table
-from .cluster_tables import Tested, cluster_table, families
+from .cluster_tables import Tested, cluster_table
 from .gao2024 import paper_analysis
 from .locations import Locations, union
 from .maps import MapWriter
-from .participant import SCORES
 from .score_tables import score_table
 from .stored import Stored
 
@@ -32,57 +31,47 @@ log = logging.getLogger("compscore")
 
 
 def fmri_group(
-    analysis: Analysis, task: str, subjects: Sequence[str], options: dict[str, Any]
+    analysis: Analysis, task: str, subjects: Sequence[str], options: dict[str, Any], spread: Spread
 ) -> str:
     """Write the task's group results, and return a summary."""
     inference = Inference(**options)
-    seed, n_permutations = inference.random_seed, inference.n_permutations
     people = [Stored(analysis, Unit(subject, task)) for subject in subjects]
     locations = _common_locations(people)
     adjacency = locations.adjacency()
     if adjacency is None and locations.kind != "parcels":
         log.warning("There is no mesh for this density of %s, so no clusters.", locations.space)
-    pools = pool_runs(run for person in track(people, "Pooling") for run in person.runs(locations))
-    lower, upper = noise_ceilings((p.runs(locations) for p in track(people, "Ceilings")), pools)
-    values, stimuli = analysis.standardised, list(analysis.stimuli.values())
-    hrf, high_pass = analysis.settings["hrf"], analysis.settings["high_pass"]
-    pooled = PooledDesign(pools.values(), len(values), hrf, high_pass)
-    del pools
+    group = Group(
+        [partial(person.runs, locations) for person in people],
+        analysis.standardised,
+        list(analysis.stimuli.values()),
+        analysis.baseline,
+        analysis.settings["hrf"],
+        analysis.settings["high_pass"],
+    )
+
+    def fits(model: Model, stat: str) -> np.ndarray:
+        return np.array([person.fit(model.name, stat, locations) for person in people])
 
     analysis.clear_group(task)
     sidecar = analysis.provenance | {"Participants": subjects, "Inference": asdict(inference)}
     maps = MapWriter(analysis.group_path(task, ""), locations, sidecar)
-    ceilings = {"ceiling_lower": lower, "ceiling_upper": upper}
-    for stat, ceiling in ceilings.items():
-        maps.write("ceiling", stat.removeprefix("ceiling_"), ceiling)
+    maps.write("ceiling", "lower", group.lower)
+    maps.write("ceiling", "upper", group.upper)
     scores, tests = {}, []
     for family in track(families(analysis.models), "Models"):
-        excursions = []
+        result = group.test(family, fits, inference, adjacency, spread)
+        scores |= result.scores
         for model in family.models:
-            fits = {s: np.array([p.fit(model.name, s, locations) for p in people]) for s in SCORES}
-            rotation = rotation_test(
-                *(pooled, values, stimuli, model, analysis.baseline, n_permutations, seed),
-                cluster_p=None if adjacency is None else inference.cluster_p,
-            )
-            excursions.append(rotation.excursions)
-            means = {stat: mean_of_present(fit) for stat, fit in fits.items()}
-            judged = {
-                "r2_normalized": normalised_r2(means["r2"], lower, upper),
-                "p_fwe": rotation.p_fwe,
-                "p_participants": participants_test(fits["gain"], n_permutations, seed),
-            }
-            scores[model.name] = means | ceilings | judged
-            for stat, result in (means | judged | {"z": rotation.z}).items():
-                maps.write(model.name, stat, result)
+            for stat, values in (scores[model.name] | {"z": result.z[model.name]}).items():
+                if not stat.startswith("ceiling"):
+                    maps.write(model.name, stat, values)
             if model.has_effect:
-                effects = np.array([p.fit(model.name, "effect", locations) for p in people])
-                maps.write(model.name, "effect", mean_of_present(effects), model.columns)
+                effect = mean_of_present(fits(model, "effect"))
+                maps.write(model.name, "effect", effect, model.columns)
         if adjacency is not None:
-            stacked = sparse.hstack(excursions, "csr")
-            clusters = rotation_clusters(stacked, adjacency, inference.min_cluster_size)
-            tests.append(Tested(family, "rotation", clusters))
+            tests.append(Tested(family, "rotation", result.clusters))
     if analysis.settings["preset"] == "gao2024":
-        tests += paper_analysis(analysis, task, people, maps, upper, options)
+        tests += paper_analysis(analysis, task, people, maps, group.upper, options, spread)
     if adjacency is not None:
         for tested in tests:
             tested.write_map(maps)

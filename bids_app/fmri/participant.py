@@ -8,7 +8,7 @@ import numpy as np
 
 from compscore_core import track
 from compscore_core.digests import digest
-from compscore_core.encoding import held_out_scores, in_sample_scores
+from compscore_core.encoding import SCORES, held_out_scores, in_sample_scores
 from compscore_core.errors import DataError, listed
 from compscore_core.fmri.cleaning import CleanRun, clean
 from compscore_core.fmri.design import design_matrix, volume_folds
@@ -26,8 +26,6 @@ from .stored import store
 
 log = logging.getLogger("compscore")
 
-SCORES = ("r", "r2", "gain")
-
 
 @dataclass(frozen=True)
 class PlannedRun:
@@ -36,6 +34,7 @@ class PlannedRun:
     run: Run
     confounds: np.ndarray
     kept: np.ndarray
+    untimed: int = 0
 
 
 @dataclass(frozen=True)
@@ -84,6 +83,7 @@ class FmriJob:
                 "Scan": planned.scan.file.path.name,
                 "Words": planned.words,
                 "TimedWords": len(planned.run.words),
+                "UntimedWords": planned.untimed,
                 "Volumes": planned.run.n_volumes,
                 "DroppedVolumes": int((~planned.kept).sum()),
                 "Confounds": planned.confounds.shape[1],

@@ -1,7 +1,6 @@
 """An output folder holds one analysis. Its record says which."""
 
 import json
-import logging
 import shutil
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,8 +18,6 @@ from compscore_core.reading import read_json
 from ..writing import FORMAT_VERSION
 from .regressor_tables import Record, models_of, read_regressor_table
 
-log = logging.getLogger("compscore")
-
 RECORD = Path("logs/analysis.json")
 
 
@@ -35,14 +32,20 @@ class Analysis:
     Tasks       each one's Stimuli, and its Participants in the dataset
     Regressors  each one's provenance and Models, and whether it is Tested or in the Baseline
     Group       options that the participant level was given for the group level
+    Notes       warnings about the dataset as a whole
+    Updating    present only while the regressors' tables are being rewritten
     """
 
     folder: Path
     record: dict[str, Any]
 
+    @staticmethod
+    def exists(folder: Path) -> bool:
+        return (folder / RECORD).exists()
+
     @classmethod
     def open(cls, folder: Path) -> "Analysis":
-        if not (folder / RECORD).exists():
+        if not cls.exists(folder):
             raise MissingInputError(f"{folder} holds no analysis. Run the participant level first.")
         record = read_json(folder / RECORD)
         if record.get("FormatVersion") != FORMAT_VERSION:
@@ -126,12 +129,26 @@ class Analysis:
         path = self.receipt_path(subject, task)
         return read_json(path) if path.exists() else None
 
-    def clear_participant(self, subject: str, task: str) -> None:
+    def is_current(self, subject: str, task: str) -> bool:
+        return (self.receipt(subject, task) or {}).get("Analysis") == self.fingerprint
+
+    def report_path(self, subject: str) -> Path:
+        return self.folder / f"sub-{subject}.html"
+
+    def withdraw(self, subject: str, task: str) -> None:
+        """Keep the group level from using a participant's results."""
+        self.report_path(subject).unlink(missing_ok=True)
         self.receipt_path(subject, task).unlink(missing_ok=True)
+
+    def clear_participant(self, subject: str, task: str) -> None:
+        self.withdraw(subject, task)
         _remove_matching(self.participant_path(subject, task, "*"))
+        _remove_matching(self.folder / f"sub-{subject}/figures/sub-{subject}_task-{task}_*")
 
     def clear_group(self, task: str) -> None:
+        (self.folder / "group.html").unlink(missing_ok=True)
         _remove_matching(self.group_path(task, "*"))
+        _remove_matching(self.folder / "group" / "figures" / f"task-{task}_*")
 
     def clear(self) -> None:
         """Remove the results, and nothing else that the folder holds."""
@@ -150,5 +167,7 @@ def as_stored(content: Any) -> Any:
 
 
 def _remove_matching(pattern: Path) -> None:
-    for path in pattern.parent.glob(pattern.name):
-        path.unlink(missing_ok=True)
+    """Together with the hidden halves of such files that a killed job left."""
+    for name in (pattern.name, f".*-{pattern.name}"):
+        for path in pattern.parent.glob(name):
+            path.unlink(missing_ok=True)

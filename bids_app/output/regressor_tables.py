@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from compscore_core.columns import LEADING_COLUMNS, Columns, Model
+from compscore_core.columns import Columns, Model
 from compscore_core.errors import DataError
 from compscore_core.reading import require
 
 from ..words.stimuli import Words
-from ..writing import write_table
+from ..writing import inert, write_table
 
 Record = dict[str, Any]
 
@@ -41,11 +41,11 @@ def write_regressor_table(
 
 
 def read_regressor_table(path: Path, n_words: int, records: list[Record]) -> pd.DataFrame:
-    """The regressors' columns. They are taken by place: a header may have been made inert."""
+    """The regressors' columns. Another job may have added its own since."""
     names = column_names(records)
-    places = range(len(LEADING_COLUMNS), len(LEADING_COLUMNS) + len(names))
+    headers = list(map(inert, names))
     try:
-        table = pd.read_csv(require(path), sep="\t", usecols=places, dtype=float)
+        table = pd.read_csv(require(path), sep="\t", usecols=headers, dtype=float)[headers]
         if len(table) != n_words:
             raise ValueError(f"it has {len(table)} rows for {n_words} words")
     except ValueError as error:

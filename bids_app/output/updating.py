@@ -1,6 +1,5 @@
 """Starting an analysis in a folder, or adding to the one that is there."""
 
-import logging
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +17,6 @@ from ..writing import FORMAT_VERSION, write_json
 from .folder import RECORD, Analysis, as_stored
 from .regressor_tables import Record, column_names, models_of, write_regressor_table
 
-log = logging.getLogger("compscore")
-
 _REPLACE = "Pass --overwrite to replace that analysis, or use another folder."
 # What BIDS has no name for.
 _BIDSIGNORE = ["/group/", "/regressors/", "/explore/", "*_desc-clean_*", "*_scores.*"]
@@ -34,7 +31,7 @@ def check_folder(folder: Path, bids_dir: Path, settings: dict[str, Any], overwri
             f"{folder} is inside the dataset, which is never written to. "
             "Choose a folder outside it, or a new one under its derivatives/."
         )
-    if not (folder / RECORD).exists():
+    if not Analysis.exists(folder):
         if (folder / "dataset_description.json").exists() or any(folder.glob("sub-*/")):
             raise UsageError(f"{folder} holds another dataset. Choose a new or empty folder.")
     elif not overwrite:
@@ -56,16 +53,18 @@ def update(
     record = as_stored(record | {"FormatVersion": FORMAT_VERSION})
     (folder / RECORD).parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "logs" / ".lock"):
-        old = Analysis.open(folder) if (folder / RECORD).exists() else None
+        old = Analysis.open(folder) if Analysis.exists(folder) else None
         if old and not overwrite:
             record["Group"] = old.record["Group"] | record["Group"]
             record["Regressors"], kept = _merged(old, record)
             if kept:
                 values = pd.concat([values, old.values[column_names(kept)]], axis=1)
         new = Analysis(folder, record)
-        changed = not old or old.fingerprint != new.fingerprint
-        if old and changed and overwrite:
-            old.clear()
+        changed = not old or old.fingerprint != new.fingerprint or "Updating" in old.record
+        if old and changed:
+            write_json(folder / RECORD, old.record | {"Updating": True})
+            if overwrite:
+                old.clear()
         values = values[column_names(new.regressors)]
         for task, own in record["Tasks"].items():
             for name in own["Stimuli"]:

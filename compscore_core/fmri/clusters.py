@@ -10,7 +10,10 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from ..columns import Family
 from ..participants import permutation_p
+
+ROW = ("model", "test", "sign", "n_vertices", "layers", "mass", "p")
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,13 @@ class Cluster:
     def size(self) -> int:
         """Its number of locations, each counted once however many layers it is in."""
         return len(np.unique(self.locations))
+
+    def row(self, family: Family, test: str) -> dict[str, object]:
+        """Its line in a table of clusters, with the fields of `ROW`."""
+        layers = [family.layers[k] for k in np.unique(self.layers)] if family.layers else []
+        sign = "positive" if self.sign > 0 else "negative"
+        cells = (family.name, test, sign, self.size, _layer_span(layers) or None, self.mass, self.p)
+        return dict(zip(ROW, cells, strict=True))
 
 
 def rotation_clusters(
@@ -74,3 +84,9 @@ def label(nodes: np.ndarray, values: np.ndarray, adjacency: sparse.csr_array) ->
     linked = (nodes[target] == wanted) & ((values[source] > 0) == (values[target] > 0))
     edges = (np.ones(linked.sum(), bool), (source[linked], target[linked]))
     return connected_components(sparse.csr_array(edges, (len(nodes),) * 2), directed=False)[1]
+
+
+def _layer_span(layers: list[int]) -> str:
+    """As the layers option is written: 3, 3-6 or 1+7+12."""
+    is_range = len(layers) > 1 and layers[-1] - layers[0] == len(layers) - 1
+    return f"{layers[0]}-{layers[-1]}" if is_range else "+".join(map(str, layers))

@@ -48,10 +48,10 @@ def check_timing(run: Run, onsets: np.ndarray, words_file: str, scan_file: str) 
         )
     if overruns:
         raise DataError(
-            f"The words in {words_file} overrun the scan: the last ends at {run.offsets.max():g} s, "
-            f"but {scan_file} lasts {end:g} s ({run.n_volumes} volumes of {run.tr:g} s). Check "
-            "that they belong together, the RepetitionTime, and that times count from the first "
-            "stored volume."
+            f"The words in {words_file} overrun the scan: the last ends at "
+            f"{run.offsets.max():g} s, but {scan_file} lasts {end:g} s ({run.n_volumes} volumes "
+            f"of {run.tr:g} s). Check that they belong together, the RepetitionTime, and that "
+            "times count from the first stored volume."
         )
     if run.offsets.max() < 0:
         raise DataError(

@@ -4,6 +4,7 @@ It asks whether participants agree. On one shared story they also agree about ch
 it is reported beside word rotation and never in its place.
 """
 
+import threading
 import warnings
 from collections.abc import Iterator, Sequence
 
@@ -11,20 +12,19 @@ import numpy as np
 from scipy import sparse, stats
 
 from ..errors import UsageError
+from ..inference import Inference
 from .clusters import Cluster, ranked
 
 Found = Iterator[tuple[np.ndarray, float]]
+# Both backends change global settings while they run.
+_BACKEND = threading.Lock()
 
 
 def signflip_clusters(
     maps: np.ndarray,
     adjacency: sparse.csr_array,
     signs: Sequence[int],
-    cluster_p: float,
-    min_size: int,
-    n_permutations: int,
-    seed: int,
-    backend: str = "mne",
+    inference: Inference,
 ) -> list[Cluster]:
     """One one-tailed test for each of ``signs``, of maps (participants, layers, locations).
 
@@ -36,16 +36,19 @@ def signflip_clusters(
         return []
     maps, graph = maps[:, :, usable], adjacency[usable][:, usable]
     t = maps.mean(0) / maps.std(0, ddof=1) * np.sqrt(len(maps))
-    threshold = stats.t.isf(cluster_p, len(maps) - 1)
+    n_permutations, min_size = inference.n_permutations, inference.min_cluster_size
+    threshold = stats.t.isf(inference.cluster_p, len(maps) - 1)
     clusters = []
     for sign in signs:
         if not (sign * t > threshold).any():
             continue
-        if backend == "mne":
-            found = _mne(sign * maps, graph, threshold, n_permutations, seed)
+        if inference.cluster_backend == "mne":
+            found = _mne(sign * maps, graph, threshold, n_permutations, inference.random_seed)
         else:
             found = _eelbrain(sign * maps, graph, threshold, n_permutations, min_size)
-        for inside, p in found:
+        with _BACKEND:
+            results = list(found)
+        for inside, p in results:
             layers, locations = np.nonzero(inside)
             nodes = layers * adjacency.shape[0] + usable[locations]
             clusters.append(Cluster.of(nodes, t[inside], adjacency.shape[0], p))

@@ -1,0 +1,31 @@
+"""Sharing independent pieces of work among the cores."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from .progress import track
+
+Item, Result = TypeVar("Item"), TypeVar("Result")
+# Applies work to items under a description, and yields the results in order.
+Spread = Callable[[Callable[[Any], Any], Sequence[Any], str], Iterator[Any]]
+
+
+def in_threads(
+    work: Callable[[Item], Result], items: Sequence[Item], description: str
+) -> Iterator[Result]:
+    """Threads and the numerical libraries share the cores that those libraries are allowed."""
+    allowed = (library["num_threads"] for library in threadpool_info())
+    cores = min(allowed, default=os.cpu_count() or 1)
+    threads = min(cores, len(items))
+    if threads < 2:
+        yield from map(work, track(items, description))
+        return
+    with threadpool_limits(cores // threads), ThreadPoolExecutor(threads) as pool:
+        try:
+            yield from track(pool.map(work, items), description, len(items))
+        finally:
+            pool.shutdown(cancel_futures=True)
