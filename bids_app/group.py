@@ -10,6 +10,7 @@ from compscore_core.errors import DataError, MissingInputError, UsageError, list
 from .cluster import workers
 from .dataset.selection import check_labels
 from .fmri.group import fmri_group
+from .gaze.group import gaze_group
 from .output.folder import Analysis
 from .settings import GROUP_OPTIONS, Settings, flag
 
@@ -37,10 +38,11 @@ def run_group(folder: Path, settings: Settings) -> None:
         log.info("Task %s: %d participants.", task, len(own))
     if settings.dry_run:
         return
+    analyse = fmri_group if analysis.record["Datatype"] == "func" else gaze_group
     with workers(settings.scheduler) as spread:
         for task, own in subjects.items():
             if own:
-                click.echo(fmri_group(analysis, task, own, options, spread))
+                click.echo(analyse(analysis, task, own, options, spread))
     log.info("Results are in %s.", folder / "group")
 
 

@@ -12,15 +12,13 @@ from filelock import FileLock
 from compscore_core import LanguageModelRegressor, Regressor, Text, track
 from compscore_core.cache import cache_key
 from compscore_core.columns import Columns
-from compscore_core.errors import CompscoreError, NothingMatchedError, listed
+from compscore_core.errors import CompscoreError, listed
 from compscore_core.reading import read_json
 from compscore_core.text import text_digest
 
 from .cluster import workers
-from .dataset.index import Dataset
 from .dataset.selection import check_labels
-from .fmri.scans import fmri_files
-from .fmri.study import FmriStudy
+from .finding import find_study
 from .jobs import Plan, plan, raise_failures, run_plans
 from .notes import taking_notes
 from .output.folder import Analysis
@@ -36,7 +34,7 @@ log = logging.getLogger("compscore")
 def run_participant(bids_dir: Path, folder: Path, settings: Settings) -> None:
     requests = Requests(settings, folder)
     with taking_notes() as notes:
-        study = _find_study(bids_dir, settings)
+        study = find_study(bids_dir, settings)
     text, wanted = study.words.text, settings.participant_label
     check_labels(wanted, (unit.subject for unit in study.units), "--participant-label")
     units = [unit for unit in study.units if not wanted or unit.subject in wanted]
@@ -90,18 +88,6 @@ def run_participant(bids_dir: Path, folder: Path, settings: Settings) -> None:
 
 def _table(computed: list[Columns]) -> pd.DataFrame:
     return pd.concat([columns.table for columns in computed], axis=1)
-
-
-def _find_study(bids_dir: Path, settings: Settings) -> Study:
-    dataset = Dataset(bids_dir, settings.derivatives, not settings.skip_bids_validator)
-    if files := fmri_files(dataset, settings.bids_filter_file):
-        return FmriStudy(dataset, files, settings)
-    filtered = f" that pass {settings.bids_filter_file}" if settings.bids_filter_file else ""
-    raise NothingMatchedError(
-        f"There are no recordings{filtered} in {listed(dataset.roots)}. Looked under sub-* for "
-        "_bold.func.gii, _bold.dtseries.nii, _bold.nii[.gz] and _seg-<atlas>_timeseries.tsv. "
-        f"Found: {listed(file.path.name for file in dataset.query({}))}."
-    )
 
 
 def _layout(study: Study) -> dict[str, Any]:

@@ -75,7 +75,7 @@ class Registry:
             if not isinstance(classes, list | tuple):
                 raise TypeError(f"compscore_regressors() must return a list; got {classes!r}")
             for cls in classes:
-                _check_class(cls)
+                check_class(cls)
                 if cls.name in self.offers:
                     raise PluginError(
                         f"Plugins {self.offers[cls.name].origin} and {origin} both offer a "
@@ -108,7 +108,7 @@ def _load_file(file: Path) -> ModuleType:
     return module
 
 
-def _check_class(cls: object) -> None:
+def check_class(cls: object) -> None:
     if not (isinstance(cls, type) and issubclass(cls, Regressor)):
         raise TypeError(f"{cls!r} is not a subclass of Regressor")
     if not re.fullmatch(r"[a-z][a-z0-9_-]*", str(getattr(cls, "name", ""))):

@@ -8,6 +8,7 @@ from compscore_core import __version__
 
 from ..settings import Settings
 from . import options
+from .fetch import fetch
 from .importing import import_
 from .running import limit_threads, run
 from .train_lm import train_lm
@@ -21,6 +22,7 @@ def tools() -> None:
     """Regressors, plugins and a demo. To analyse a dataset, use compscore-bids."""
 
 
+tools.add_command(fetch)
 tools.add_command(import_)
 tools.add_command(train_lm)
 

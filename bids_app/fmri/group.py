@@ -17,6 +17,7 @@ from compscore_core.inference import Inference
 from compscore_core.participants import mean_of_present
 from compscore_core.spreading import Spread
 
+from ..notes import taking_notes
 from ..output.folder import Analysis
 from ..study import Unit
 from ..writing import write_table
@@ -36,7 +37,8 @@ def fmri_group(
     """Write the task's group results, and return a summary."""
     inference = Inference(**options)
     people = [Stored(analysis, Unit(subject, task)) for subject in subjects]
-    locations = _common_locations(people)
+    with taking_notes() as notes:
+        locations = _common_locations(people)
     adjacency = locations.adjacency()
     if adjacency is None and locations.kind != "parcels":
         log.warning("There is no mesh for this density of %s, so no clusters.", locations.space)
@@ -55,6 +57,8 @@ def fmri_group(
     analysis.clear_group(task)
     sidecar = analysis.provenance | {"Participants": subjects, "Inference": asdict(inference)}
     maps = MapWriter(analysis.group_path(task, ""), locations, sidecar)
+    description = {"Description": "The fit of word rate when the words are moved in time."}
+    write_table(analysis.group_path(task, "lags.tsv"), group.lags, sidecar | description, digits=6)
     maps.write("ceiling", "lower", group.lower)
     maps.write("ceiling", "upper", group.upper)
     scores, tests = {}, []
@@ -78,7 +82,9 @@ def fmri_group(
         path = analysis.group_path(task, "clusters.tsv")
         write_table(path, cluster_table(tests, locations), maps.sidecar, digits=6)
     table = score_table(scores, locations)
-    write_table(analysis.group_path(task, "scores.tsv"), table, sidecar, digits=6)
+    write_table(
+        analysis.group_path(task, "scores.tsv"), table, sidecar | {"Notes": notes}, digits=6
+    )
     return _summary(task, table, tests)
 
 

@@ -96,8 +96,9 @@ class FmriJob:
 
     def _clean(self, high_pass: float) -> tuple[list[CleanRun], Locations]:
         runs, places = [], []
-        for planned in track(self.planned, f"Reading {self.unit}"):
-            series, locations = self.recordings.read(planned.scan)
+        read = self.recordings.read_all([planned.scan for planned in self.planned])
+        steps = track(self.planned, f"Reading {self.unit}")
+        for planned, (series, locations) in zip(steps, read, strict=True):
             runs.append(clean(planned.run, series, high_pass, planned.confounds, planned.kept))
             places.append(locations)
             if dropped := int((~planned.kept).sum()):

@@ -152,6 +152,7 @@ class Analysis:
 
     def clear(self) -> None:
         """Remove the results, and nothing else that the folder holds."""
+        (self.folder / "logs" / "CITATION.md").unlink(missing_ok=True)
         for task in self.record["Tasks"]:
             for folder in self.folder.glob("sub-*/"):
                 self.clear_participant(folder.name.removeprefix("sub-"), task)

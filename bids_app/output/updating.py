@@ -20,7 +20,7 @@ from .regressor_tables import Record, column_names, models_of, write_regressor_t
 _REPLACE = "Pass --overwrite to replace that analysis, or use another folder."
 # What BIDS has no name for.
 _BIDSIGNORE = ["/group/", "/regressors/", "/explore/", "*_desc-clean_*", "*_scores.*"]
-_BIDSIGNORE += ["*_correlations.*", "*_statmap.*"]
+_BIDSIGNORE += ["*_correlations.*", "*_lags.*", "*_statmap.*", "*.html", "figures/", "/logs/"]
 
 
 def check_folder(folder: Path, bids_dir: Path, settings: dict[str, Any], overwrite: bool) -> None:

@@ -14,6 +14,7 @@ from ..participants import mean_of_present, participants_test
 from ..progress import track
 from ..spreading import Spread, in_threads
 from .clusters import Cluster, rotation_clusters
+from .lag import lag_curve
 from .pooled_design import PooledDesign
 from .pooling import Series, noise_ceilings, normalised_r2, pool_runs
 from .rotation import rotation_test
@@ -47,6 +48,7 @@ class Group:
         pools = pool_runs(run for runs in track(participants, "Pooling") for run in runs())
         each = (runs() for runs in track(participants, "Noise ceilings"))
         self.lower, self.upper = noise_ceilings(each, pools)
+        self.lags = lag_curve(((pool.run, pool.total) for pool in pools.values()), high_pass)
         self.pooled = PooledDesign(pools.values(), len(values), hrf, high_pass)
 
     def test(
