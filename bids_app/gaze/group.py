@@ -10,6 +10,7 @@ import pandas as pd
 from compscore_core import track
 from compscore_core.errors import listed
 from compscore_core.inference import Inference
+from compscore_core.spreading import Spread
 
 from ..output.folder import Analysis
 from ..study import Unit
@@ -21,7 +22,7 @@ log = logging.getLogger("compscore")
 
 
 def gaze_group(
-    analysis: Analysis, task: str, subjects: Sequence[str], options: dict[str, Any]
+    analysis: Analysis, task: str, subjects: Sequence[str], options: dict[str, Any], spread: Spread
 ) -> str:
     """Write the task's group results, and return a summary."""
     stored = [load(analysis, Unit(subject, task)) for subject in track(subjects, "Readers")]
@@ -31,7 +32,7 @@ def gaze_group(
             log.warning("Task %s has no %s for participants %s.", task, name, listed(lacking, 100))
     analysis.clear_group(task)
     path, details = partial(analysis.group_path, task), {"Participants": list(subjects)}
-    results = write_results(analysis, path, readers, gains, Inference(**options), details)
+    results = write_results(analysis, path, readers, gains, Inference(**options), details, spread)
     if analysis.settings["preset"] == "wang2024":
         paper_results(analysis, task, results)
     return _summary(analysis, task, results)

@@ -6,8 +6,9 @@ from typing import Any
 import pandas as pd
 
 from compscore_core.digests import content_digest
+from compscore_core.encoding import SCORES
 from compscore_core.errors import DataError
-from compscore_core.gaze.prediction import SCORES, by_model_and_measure
+from compscore_core.gaze.prediction import by_model_and_measure
 from compscore_core.gaze.sample import Sample
 
 from ..output.folder import Analysis

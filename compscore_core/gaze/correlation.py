@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from scipy.stats import rankdata
 
 from ..errors import DataError, UsageError, listed
 from ..progress import track
+from ..spreading import Spread
 from .bootstrap import corrected_p, draw_counts, studentised
 from .coefficients import kendall, partial_kendall, residuals
 from .prediction import FEWEST_UNITS
@@ -29,6 +31,7 @@ def correlate(
     units: ArrayLike,
     n_resamples: int = 1000,
     seed: int = 0,
+    spread: Spread | None = None,
 ) -> pd.DataFrame:
     """Give a row for each column, measure and method, with the fields of `STATISTICS`.
 
@@ -56,11 +59,9 @@ def correlate(
         itself[:, k] |= ((x == control[:, None]) | np.isnan(x) & np.isnan(control)[:, None]).all(0)
     comparison = _Comparison(x, codes, draw_counts(codes.max() + 1, n_resamples, seed), families)
 
-    results = np.empty((x.shape[1], y.shape[1], len(METHODS), len(STATISTICS)))
-    for index in track(range(y.shape[1]), "Correlations, measures"):
-        r, low, high, p, n = comparison.run(y[:, index], z[:, :0], itself[:, :0])
-        partial_r, _, _, partial_p, _ = comparison.run(y[:, index], z, itself)
-        results[:, index] = np.stack([r, partial_r, low, high, p, partial_p, n], axis=-1)
+    work, title = partial(comparison.statistics, z, itself), "Correlations, measures"
+    each = spread(work, list(y.T), title) if spread else map(work, track(list(y.T), title))
+    results = np.stack(list(each), axis=1)
     rows = pd.MultiIndex.from_product(
         [columns.columns, measures.columns, METHODS], names=["column", "measure", "method"]
     )
@@ -86,7 +87,13 @@ class _Comparison:
         self.x, self.units, self.counts, self.families = x, units, counts, families
         self._taus: dict[bytes, np.ndarray] = {}
 
-    def run(self, y: np.ndarray, controls: np.ndarray, itself: np.ndarray) -> np.ndarray:
+    def statistics(self, controls: np.ndarray, itself: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Those of one measure. Shape (columns, methods, statistics)."""
+        r, low, high, p, n = self._run(y, controls[:, :0], itself[:, :0])
+        partial_r, _, _, partial_p, _ = self._run(y, controls, itself)
+        return np.stack([r, partial_r, low, high, p, partial_p, n], axis=-1)
+
+    def _run(self, y: np.ndarray, controls: np.ndarray, itself: np.ndarray) -> np.ndarray:
         """r, its interval's ends, p and n for one measure. Shape (5, columns, methods)."""
         width = self.x.shape[1]
         result = np.full((5, width, len(METHODS)), np.nan)

@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ..columns import Model
-from ..encoding import Baseline, Design, held_out_scores
+from ..encoding import SCORES, Baseline, Design, held_out_scores
 from ..folds import Folds
 from ..progress import track
 from .sample import Sample
 
-SCORES = ("r", "r2", "gain")
 SPILLOVER = 2
 FEWEST_UNITS = 5
 FEWEST_WORDS = 50
