@@ -1,6 +1,6 @@
 """The files of a dataset and its derivatives, listed by pybids."""
 
-import logging
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,12 @@ from compscore_core.reading import read_json
 
 from ..output.folder import RECORD
 
-log = logging.getLogger("compscore")
+# Indexing takes milliseconds a file, and these hold no recordings. The others are FreeSurfer's.
+_UNUSED = "anat|fmap|dwi|figures|logs?|mri|surf|label|stats|scripts|touch"
+_IGNORED = [
+    re.compile(r"^/(code|models|sourcedata|stimuli|fsaverage\d?)(/|$)"),
+    re.compile(rf"/(\.|({_UNUSED})(/|$))"),
+]
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,7 @@ class Dataset:
                 folder,
                 validate=False,
                 config=["bids", "derivatives"],
-                indexer=BIDSLayoutIndexer(validate=False, index_metadata=False),
+                indexer=BIDSLayoutIndexer(validate=False, ignore=_IGNORED, index_metadata=False),
             )
             for folder in self.roots
         }
@@ -103,10 +108,11 @@ class Dataset:
 
 def read_filters(path: Path | None) -> dict[str, Any]:
     """Entities, alone or under "bold" as fMRIPrep has them. null is absent, and "*" present."""
-    filters = read_json(path) if path else {}
+    filters: Any = read_json(path) if path else {}
     if any(isinstance(value, dict) for value in filters.values()):
-        if not isinstance(filters := filters.get("bold", filters.get("beh")), dict):  # type: ignore[assignment]
-            raise UsageError(f'{path} has no filters under "bold" or "beh".')
+        filters = filters.get("bold", filters.get("beh"))
+    if not isinstance(filters, dict):
+        raise UsageError(f'{path} has no filters under "bold" or "beh".')
 
     def query(value: Any) -> Any:
         if isinstance(value, list):

@@ -1,12 +1,14 @@
 """BIDS inheritance, which here also reaches from a derivative to its raw dataset."""
 
 from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
 from compscore_core.errors import DataError, listed
-from compscore_core.reading import read_json, require
+from compscore_core.reading import read_json
 
 from .index import BidsFile, Dataset
+from .selection import run_identity
 
 
 def applicable(
@@ -54,31 +56,50 @@ def sidecar(dataset: Dataset, file: BidsFile) -> dict[str, Any]:
 
 
 def scan_timing(dataset: Dataset, file: BidsFile) -> tuple[float, float]:
-    """RepetitionTime and StartTime in seconds. Image headers are too often wrong to be read."""
-    own = sidecar(dataset, file)
-    tr = own.get("RepetitionTime") or _raw_repetition_time(dataset, file)
-    start = own.get("StartTime", 0)
-    if tr is None:
+    """RepetitionTime and StartTime in seconds. Image headers are too often wrong to be read.
+
+    Older fMRIPrep gives surfaces no sidecar, and some derivatives have none at all. Then those of
+    the run's other outputs serve, and failing that the raw run's, one for each echo.
+    """
+    own = [
+        [other.path for other in group]
+        for group in applicable(dataset, file, file.suffix, ".json")
+        if group[0].root == file.root
+    ]
+    siblings = [
+        other.path
+        for other in dataset.near(file, "bold")
+        if (other.root, other.extension, file.suffix) == (file.root, ".json", "bold")
+        and run_identity(other) == run_identity(file)
+    ]
+    raw = applicable(dataset, file, "bold", ".json", ignoring=("echo", "part"))
+    timing: dict[str, float] = {}
+    for paths in own:
+        timing = _agreed_timing(paths) | timing
+    for paths in [siblings, *([other.path for other in group] for group in raw)]:
+        if "RepetitionTime" not in timing:
+            # They all say the same, so DataLad need have fetched only one.
+            timing = _agreed_timing([path for path in paths if path.exists()] or paths) | timing
+    if "RepetitionTime" not in timing:
         raise DataError(
             f"No sidecar gives the RepetitionTime of {file.path}. "
             'Add a JSON file of the same name with, for example, {"RepetitionTime": 2.0}.'
         )
-    for key, value, least in [("RepetitionTime", tr, 0), ("StartTime", start, -30)]:
-        if isinstance(value, bool) or not isinstance(value, int | float) or not least < value < 30:
-            raise DataError(
-                f"The sidecar of {file.path} gives {key} as {value!r}. "
-                "It must be a number of seconds, not text or milliseconds."
-            )
-    return float(tr), float(start)
+    return timing["RepetitionTime"], timing.get("StartTime", 0.0)
 
 
-def _raw_repetition_time(dataset: Dataset, file: BidsFile) -> Any:
-    """From the raw run's sidecars, of which a multi-echo run has several."""
-    for group in applicable(dataset, file, "bold", ".json", ignoring=("echo", "part")):
-        paths = [other.path for other in group if other.path.exists()] or [require(group[0].path)]
-        values = [tr for path in paths if (tr := read_json(path).get("RepetitionTime")) is not None]
-        if any(value != values[0] for value in values):
-            raise DataError(f"{listed(paths)} disagree on RepetitionTime. Correct them.")
-        if values:
-            return values[0]
-    return None
+def _agreed_timing(paths: list[Path]) -> dict[str, float]:
+    timing: dict[str, float] = {}
+    for path in paths:
+        content = read_json(path)
+        for key, least in [("RepetitionTime", 0.01), ("StartTime", -30)]:
+            if (value := content.get(key)) is None:
+                continue
+            if type(value) not in (int, float) or not least < value < 30:
+                raise DataError(
+                    f"{path} gives {key} as {value!r}. "
+                    "It must be a number of seconds, not text or milliseconds."
+                )
+            if abs(timing.setdefault(key, float(value)) - value) > 1e-4:
+                raise DataError(f"{listed(paths)} disagree on {key}. Correct them.")
+    return timing

@@ -7,39 +7,69 @@ from pathlib import Path
 
 import numpy as np
 
-from compscore_core.errors import DataError, listed
-from compscore_core.tables import read_table
+from compscore_core.errors import CompscoreError, DataError, MissingInputError, listed
+from compscore_core.reading import read_json
+from compscore_core.tables import Table, normalised, read_table
 
 from ..dataset.index import BidsFile, Dataset
-from ..dataset.selection import run_identity
+from ..dataset.selection import natural, run_identity
+from .scans import Scan
 
 log = logging.getLogger("compscore")
 
 _MOTION = [f"{kind}_{axis}" for kind in ("trans", "rot") for axis in "xyz"]
-_EXPANSIONS = ("", "_derivative1", "_power2", "_derivative1_power2")
-_MOTION_24 = [name + expansion for name in _MOTION for expansion in _EXPANSIONS]
 _TISSUE = ["csf", "white_matter"]
+_COMPONENTS = 6
+
+
+def _expanded(names: list[str]) -> list[str]:
+    return [
+        n + end for n in names for end in ("", "_derivative1", "_power2", "_derivative1_power2")
+    ]
+
+
 STRATEGIES = {
     "none": [],
     "motion": _MOTION,
     "basic": _MOTION + _TISSUE,
-    "simple": _MOTION_24 + _TISSUE,
-    "scrubbing": _MOTION_24 + _TISSUE,
-    "compcor": _MOTION + [f"a_comp_cor_{k:02d}" for k in range(6)],
+    "simple": _expanded(_MOTION) + _TISSUE,
+    "scrubbing": _expanded(_MOTION + _TISSUE),
+    "compcor": _expanded(_MOTION),
 }
 
 
-def confounds_file(dataset: Dataset, file: BidsFile) -> Path | None:
-    """The run's table in its own derivative. Older fMRIPrep calls it `_regressors.tsv`."""
-    for other in dataset.near(file, "timeseries") + dataset.near(file, "regressors"):
-        if (
-            (other.root, other.extension) == (file.root, ".tsv")
-            and other.entities.get("desc") == "confounds"
-            and run_identity(other) == run_identity(file)
-            and other.entities.get("echo") in (None, file.entities.get("echo"))
-        ):
-            return other.path
-    return None
+def confounds_files(dataset: Dataset, file: BidsFile) -> list[Path]:
+    """The run's tables in its own derivative. Older fMRIPrep calls them `_regressors.tsv`."""
+    return [
+        other.path
+        for other in dataset.near(file, "timeseries") + dataset.near(file, "regressors")
+        if (other.root, other.extension) == (file.root, ".tsv")
+        and other.entities.get("desc") == "confounds"
+        and run_identity(other) == run_identity(file)
+        and other.entities.get("echo") in (None, file.entities.get("echo"))
+    ]
+
+
+def run_confounds(
+    dataset: Dataset, scan: Scan, wanted: Sequence[str], n_volumes: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """As `read_confounds`, from the scan's table. With `none` it can do without."""
+    paths, needed = confounds_files(dataset, scan.file), set(wanted) != {"none"}
+    try:
+        if len(paths) > 1:
+            raise DataError(f"{scan.name} has several tables, {listed(paths)}. Keep one.")
+        if paths:
+            return read_confounds(paths[0], wanted, n_volumes)
+    except CompscoreError as error:
+        if needed:
+            raise
+        log.warning("Any non-steady-state volumes of %s are kept. %s", scan.name, error)
+    if needed:
+        raise MissingInputError(
+            f"{scan.name} has no _desc-confounds_timeseries.tsv beside it. "
+            "Add it, or pass --confounds none."
+        )
+    return np.zeros((n_volumes, 0)), np.ones(n_volumes, bool)
 
 
 def read_confounds(
@@ -50,33 +80,61 @@ def read_confounds(
     Non-steady-state volumes are always dropped, and motion outliers when scrubbing.
     """
     table = read_table(path)
-    headers = list(table.cells.columns)
     if len(table.cells) != n_volumes:
         raise DataError(
             f"{path} has {len(table.cells)} rows, but its scan has {n_volumes} volumes. "
             "If volumes were cut from the scan, cut the same rows from the table."
         )
-    chosen: dict[str, None] = {}
-    for pattern in (name for item in wanted for name in STRATEGIES.get(item, [item])):
-        if not (matches := [header for header in headers if fnmatchcase(header, pattern)]):
-            raise DataError(
-                f"{path} has no column {pattern!r}. --confounds takes {listed(STRATEGIES)}, "
-                f"or columns such as {listed(headers, 5)}."
-            )
-        chosen |= dict.fromkeys(matches)
-    values = np.zeros((n_volumes, len(chosen)))
-    for column, header in zip(values.T, chosen, strict=True):
-        column[:] = table.numbers(header)
-        missing = np.isnan(column)
-        if missing.all():
-            raise DataError(f"{path}: column {header!r} is all n/a. Choose other --confounds.")
-        # fMRIPrep has n/a for a derivative's first row; any more deserves a word.
-        if missing[1:].any():
-            log.warning("%s: %d n/a cells of %s get its mean.", path.name, missing.sum(), header)
-        column[missing] = column[~missing].mean()
-    flags = ("non_steady_state_outlier", *["motion_outlier"] * ("scrubbing" in wanted))
+    patterns = [name for item in wanted for name in STRATEGIES.get(item, [item])]
+    patterns += _components(path) if "compcor" in wanted else []
+    chosen = dict.fromkeys(header for pattern in patterns for header in _matching(table, pattern))
+    values = np.reshape([_filled(table, header) for header in chosen], (-1, n_volumes)).T
+    flags = ("nonsteadystateoutlier", *["motionoutlier"] * ("scrubbing" in wanted))
     kept = np.ones(n_volumes, bool)
-    for header in headers:
-        if header.startswith(flags):
+    for header in table.cells:
+        if normalised(header).startswith(flags):
             kept &= table.numbers(header) != 1
     return values, kept
+
+
+def _components(path: Path) -> list[str]:
+    """The first aCompCor components of the combined mask.
+
+    Up to fMRIPrep 20 those of CSF and of white matter have the same prefix, and may come first.
+    """
+    described = read_json(path.with_suffix(".json"))
+    combined = [
+        name
+        for name, own in described.items()
+        if isinstance(own, dict) and own.get("Mask") == "combined" and own.get("Retained", True)
+    ]
+    if not combined:
+        raise DataError(
+            f"{path.with_suffix('.json')} lists no aCompCor components of the combined mask. "
+            "Name the columns with --confounds."
+        )
+    return sorted(combined, key=lambda name: natural([name]))[:_COMPONENTS]
+
+
+def _matching(table: Table, pattern: str) -> list[str]:
+    if header := table.find(pattern):
+        return [header]
+    if matches := [header for header in table.cells if fnmatchcase(header, pattern)]:
+        return matches
+    raise DataError(
+        f"{table.path} has no column {pattern!r}. --confounds takes {listed(STRATEGIES)}, "
+        f"or columns such as {listed(table.cells, 5)}."
+    )
+
+
+def _filled(table: Table, header: str) -> np.ndarray:
+    """A derivative has n/a in its first row, which takes the second's value, as in nilearn."""
+    column = table.numbers(header)
+    if np.isnan(column).all():
+        raise DataError(f"{table.path}: column {header!r} is all n/a. Choose other --confounds.")
+    if np.isnan(column[0]):
+        column[0] = column[1]
+    if (missing := np.isnan(column)).any():
+        log.warning("%s: %d n/a cells of %s get its mean.", table.path.name, missing.sum(), header)
+        column[missing] = column[~missing].mean()
+    return column

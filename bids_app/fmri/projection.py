@@ -25,11 +25,14 @@ def projection(shape: tuple[int, ...], affine: np.ndarray) -> sparse.csr_array:
     points = points @ inverse[:3, :3].T + inverse[:3, 3]
     inside = ((points >= 0) & (points <= np.subtract(shape, 1))).all(2)
     vertex, points = np.nonzero(inside)[1], points[inside]
-    corner = np.minimum(points.astype(int), np.subtract(shape, 2))
+    corner, last = points.astype(int), np.subtract(shape, 1)
     share = 1 / inside.sum(0)[vertex]
     weights, voxels = [], []
     for step in itertools.product((0, 1), repeat=3):
         weights.append(share * (1 - np.abs(points - corner - step)).prod(1))
-        voxels.append(np.ravel_multi_index(tuple((corner + step).T), shape, order="F"))
+        voxel = np.minimum(corner + step, last)
+        voxels.append(np.ravel_multi_index(tuple(voxel.T), shape, order="F"))
     entries = (np.concatenate(weights), (np.tile(vertex, 8), np.concatenate(voxels)))
-    return sparse.csr_array(entries, (len(pial), int(np.prod(shape))), np.float32)
+    matrix = sparse.csr_array(entries, (len(pial), int(np.prod(shape))), np.float32)
+    matrix.eliminate_zeros()
+    return matrix

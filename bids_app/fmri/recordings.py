@@ -1,47 +1,51 @@
 """Reading any kind of scan as a time × location array."""
 
 import logging
-import re
-from dataclasses import dataclass
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
-import nibabel
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from compscore_core.errors import DataError, UsageError
-from compscore_core.tables import Table, read_table
+from compscore_core.errors import DataError, listed
 
-from .images import cortex_columns, reading
 from .locations import Locations
 from .meshes import FSAVERAGE5
 from .projection import projection
 from .regions import Regions, grey_matter
 from .scans import Scan, Source
+from .series_files import VolumeFile, count_volumes, read_cifti, read_gifti, read_parcels
 
 log = logging.getLogger("compscore")
 
-_VOLUMES_AT_ONCE = 16
+Recording = tuple[np.ndarray, Locations]
+# Threads that read runs of one grid wait for the first to work out its locations.
+_PLACING = threading.Lock()
 
 
 @dataclass(frozen=True)
 class _Reduction:
-    """Each location is a weighted mean, ``matrix`` (locations, used), of the ``used`` points."""
+    """The ``used`` points themselves, or their weighted means by ``matrix`` (locations, used)."""
 
     locations: Locations
     used: np.ndarray
-    matrix: sparse.csr_array
+    matrix: sparse.csr_array | None = None
 
-    @classmethod
-    def of(cls, locations: Locations, matrix: sparse.csr_array) -> "_Reduction":
-        used = np.unique(matrix.indices)
-        return cls(locations, used, matrix[:, used])
-
-    def apply(self, values: np.ndarray) -> np.ndarray:
-        """(volumes, used) to (volumes, locations). Points that are NaN throughout add nothing."""
-        values[:, np.isnan(values).all(0)] = 0
-        return (self.matrix @ values.T).T
+    def apply(self, volumes: Iterable[np.ndarray]) -> Recording:
+        """Points that are NaN throughout, as outside a brain mask, add nothing to a mean."""
+        rows, absent = [], None
+        for values in volumes:
+            if self.matrix is not None:
+                absent = np.flatnonzero(np.isnan(values)) if absent is None else absent
+                # A point that comes and goes would put steps in the mean, so that is NaN.
+                values[absent] = np.where(np.isnan(values[absent]), 0, np.nan)
+                values = self.matrix @ values
+            rows.append(values)
+        return np.array(rows), self.locations
 
 
 class Recordings:
@@ -50,22 +54,22 @@ class Recordings:
     def __init__(
         self, source: Source, mask: Regions | None, atlas: Regions | None, voxels: bool
     ) -> None:
-        self.source, self.mask, self.atlas, self.voxels = source, mask, atlas, voxels
-        self._grids: dict[tuple, _Reduction] = {}
-        if source.kind == "parcels" and mask:
-            raise UsageError("Parcel time series take no mask. Pass --mask cortex.")
+        self.source, self.mask, self.atlas = source, mask, atlas
+        kinds = {regions.kind for regions in (mask, atlas) if regions}
+        in_voxels = voxels or (atlas is not None and atlas.kind == "volume")
+        self.projects = source.kind == "volume" and not in_voxels
+        self._reductions: dict[tuple, _Reduction] = {}
         if source.kind != "volume":
             return
-        own = atlas or (mask if voxels else None)
-        if not source.is_mni and not (own and own.kind == "volume"):
+        if not source.is_mni and (self.projects or kinds != {"volume"}):
             raise DataError(
                 f"The volumes are in {source.label} space, so they cannot be projected to "
                 "fsaverage or meet a template. Preprocess them into fsaverage5 or an MNI space, "
-                "or give an image in their own space with --atlas, or with --mask and --voxels."
+                "or give an image on their own grid with --atlas, or with --mask and --voxels."
             )
         if voxels:
             self.mask = mask or grey_matter()
-        elif not atlas:
+        if self.projects:
             log.info("Projecting from %s to fsaverage5, which is approximate.", source.label)
 
     def files(self, scan: Scan) -> list[Path]:
@@ -76,123 +80,111 @@ class Recordings:
         return list(self._hemispheres(scan).values())
 
     def n_volumes(self, scan: Scan) -> int:
-        path = self.files(scan)[0]
-        if self.source.kind == "parcels":
-            return len(_parcel_table(path).cells)
-        with reading(path):
-            if self.source.kind == "gifti":
-                # Parsing the whole file takes seconds, and its first tag has the count.
-                with path.open("rb") as file:
-                    match = re.search(rb'NumberOfDataArrays="(\d+)"', file.read(4096))
-                return count if match and (count := int(match[1])) > 1 else len(_gifti(path))
-            shape = nibabel.load(path).shape
-        if self.source.kind == "volume" and len(shape) != 4:
-            raise DataError(f"{path} has the shape {shape}, so it is not a series of volumes.")
-        return shape[0 if self.source.kind == "cifti" else 3]
+        counts = {count_volumes(path, self.source.kind) for path in self.files(scan)}
+        if len(counts) > 1:
+            raise DataError(
+                f"The hemispheres of {scan.name} have {listed(sorted(counts))} volumes. "
+                "They must come from one run."
+            )
+        return counts.pop()
 
-    def read(self, scan: Scan) -> tuple[np.ndarray, Locations]:
+    def read(self, scan: Scan) -> Recording:
+        """(volumes, locations), and the locations."""
         path = self.files(scan)[0]
         if self.source.kind == "parcels":
-            table = _parcel_table(path)
-            series = np.column_stack([table.numbers(name) for name in table.cells])
-            return series, Locations("parcels", self.source.label, table.cells.columns)
+            series, names = read_parcels(path)
+            return series, Locations("parcels", self.source.label, names)
         if self.source.kind == "volume":
-            return self._read_volumes(path)
+            file = VolumeFile(path)
+            with _PLACING:
+                reduction = self._on_grid(file)
+            return reduction.apply(file.volumes(reduction.used))
         if self.source.kind == "cifti":
-            with reading(path):
-                image = nibabel.load(path)
-                columns, ids, size = cortex_columns(image, path)
-                series = np.asarray(image.dataobj, np.float32)[:, columns]
+            series, ids, size = read_cifti(path)
         else:
-            sides = self._hemispheres(scan)
-            parts = [_gifti(file) for file in sides.values()]
-            if len({len(part) for part in parts}) > 1:
-                raise DataError(
-                    f"The hemispheres of {scan.name} differ in their number of volumes."
-                )
-            series, size = np.hstack(parts), FSAVERAGE5
+            sides, size = self._hemispheres(scan), FSAVERAGE5
+            series = np.hstack([read_gifti(file) for file in sides.values()])
             ids = np.concatenate([side * size + np.arange(size) for side in sides])
-        reduction = self._on_surface(self.source.kind, ids, size)
-        return reduction.apply(series[:, reduction.used]), reduction.locations
+        with _PLACING:
+            reduction = self._on_surface(ids, size)
+        return reduction.apply(series.take(reduction.used, axis=1))
+
+    @cached_property
+    def _surface_labels(self) -> list[np.ndarray | None]:
+        """The mask's and the atlas's, on fsaverage5."""
+        return [r.on_surface(FSAVERAGE5) if r else None for r in (self.mask, self.atlas)]
 
     def _hemispheres(self, scan: Scan) -> dict[int, Path]:
-        wanted = np.ones(2, bool)
-        if regions := self.mask or self.atlas:
-            wanted = regions.on_surface("gifti", FSAVERAGE5).reshape(2, -1).any(1)
-        if any(file.entities.get("hemi") not in ("L", "R") for file in scan.files):
+        if not set(scan.hemispheres) <= {"L", "R"}:
             raise DataError(f"{scan.file.path} needs hemi-L or hemi-R in its name.")
+        wanted = self._inside(2 * FSAVERAGE5, *self._surface_labels).reshape(2, -1).any(1)
         sides = {"LR".index(file.entities["hemi"]): file.path for file in scan.files}
         if not (needed := {side: path for side, path in sides.items() if wanted[side]}):
             raise DataError(f"{scan.name} has no file for the hemisphere that the mask is in.")
         return needed
 
-    def _read_volumes(self, path: Path) -> tuple[np.ndarray, Locations]:
-        """A few volumes at a time: a whole 2 mm run takes gigabytes."""
-        with reading(path):
-            image = nibabel.load(path, keep_file_open=True)
-        key = (image.shape[:3], image.affine.tobytes())
-        if key not in self._grids:
-            self._grids[key] = self._on_grid(image.shape[:3], image.affine)
-        reduction, parts = self._grids[key], []
-        with reading(path):
-            for start in range(0, image.shape[3], _VOLUMES_AT_ONCE):
-                block = image.dataobj[..., start : start + _VOLUMES_AT_ONCE].T
-                values = block.reshape(len(block), -1).take(reduction.used, axis=1)
-                parts.append(reduction.apply(values.astype(np.float32)))
-        return np.vstack(parts), reduction.locations
+    def _on_surface(self, ids: np.ndarray, size: int) -> _Reduction:
+        if (key := (size, ids.tobytes())) not in self._reductions:
+            if self.source.kind == "cifti":
+                kind, space = "cifti", self.source.label
+                labels = [r.on_surface(size) if r else None for r in (self.mask, self.atlas)]
+            else:
+                kind, space, labels = "gifti", "fsaverage5", self._surface_labels
+            mask, atlas = (None if own is None else own[ids] for own in labels)
+            vertices = Locations(kind, space, pd.Index(ids), {"Vertices": int(size)})
+            self._reductions[key] = self._select(vertices, mask, atlas)
+        return self._reductions[key]
 
-    def _on_surface(self, kind: str, ids: np.ndarray, size: int) -> _Reduction:
-        mask, atlas = (
-            r.on_surface(kind, size)[ids] if r else None for r in (self.mask, self.atlas)
-        )
-        space = "fsaverage5" if kind == "gifti" else self.source.label
-        return self._select(Locations(kind, space, pd.Index(ids), {"Vertices": size}), mask, atlas)
+    def _on_grid(self, file: VolumeFile) -> _Reduction:
+        if (key := (file.shape, file.affine.tobytes())) not in self._reductions:
+            self._reductions[key] = self._projected(file) if self.projects else self._voxels(file)
+        return self._reductions[key]
 
-    def _on_grid(self, shape: tuple[int, ...], affine: np.ndarray) -> _Reduction:
-        if not (self.voxels or (self.atlas and self.atlas.kind == "volume")):
-            surface = self._on_surface("gifti", np.arange(2 * FSAVERAGE5), FSAVERAGE5)
-            matrix = surface.matrix @ projection(shape, affine)[surface.used]
-            return _Reduction.of(surface.locations, matrix)
+    def _projected(self, file: VolumeFile) -> _Reduction:
+        surface = self._on_surface(np.arange(2 * FSAVERAGE5), FSAVERAGE5)
+        matrix = projection(file.shape, file.affine)[surface.used]
+        if not matrix.nnz:
+            raise DataError(f"{file.path} lies outside the cortex. Check its space and affine.")
+        if surface.matrix is not None:
+            matrix = surface.matrix @ matrix
+        used = np.unique(matrix.indices)
+        return replace(surface, used=used.astype(np.intp), matrix=matrix[:, used])
+
+    def _voxels(self, file: VolumeFile) -> _Reduction:
+        shape, affine = file.shape, file.affine
+        for regions in filter(None, (self.mask, self.atlas)):
+            # Resampling would lay a template's regions over the wrong anatomy.
+            if not (self.source.is_mni or regions.has_grid(shape, affine)):
+                raise DataError(
+                    f"{file.path} is in {self.source.label} space, and {regions.source} is on "
+                    "another grid. Give an image made on this one, or use MNI volumes."
+                )
         mask, atlas = (r.on_grid(shape, affine) if r else None for r in (self.mask, self.atlas))
-        grid = {"Shape": list(shape), "Affine": affine.tolist()}
+        grid = {"Shape": [int(size) for size in shape], "Affine": affine.tolist()}
         voxels = Locations("volume", self.source.label, pd.RangeIndex(np.prod(shape)), grid)
         return self._select(voxels, mask, atlas)
+
+    def _inside(self, n_points: int, *labels: np.ndarray | None) -> np.ndarray:
+        inside = np.ones(n_points, bool)
+        for own in labels:
+            inside &= own is None or own > 0
+        if not inside.any():
+            sources = " within ".join(r.source for r in (self.atlas, self.mask) if r)
+            raise DataError(f"{sources} covers none of the recording. Check its space.")
+        return inside
 
     def _select(
         self, points: Locations, mask: np.ndarray | None, atlas: np.ndarray | None
     ) -> _Reduction:
-        inside = np.ones(len(points), bool)
-        for labels in (mask, atlas):
-            inside &= labels is None or labels > 0
-        used = np.flatnonzero(inside)
-        if not len(used):
-            raise DataError("The mask or atlas covers none of the recording. Check their spaces.")
+        used = np.flatnonzero(self._inside(len(points), mask, atlas))
         if self.atlas is None or atlas is None:
-            chosen = Locations(points.kind, points.space, pd.Index(points.ids[used]), points.grid)
-            return _Reduction(chosen, used, sparse.eye_array(len(used), dtype="f4", format="csr"))
+            return _Reduction(replace(points, ids=pd.Index(points.ids.to_numpy()[used])), used)
         labels, parcel, sizes = np.unique(atlas[used], return_inverse=True, return_counts=True)
         names = pd.Index([self.atlas.names[label] for label in labels])
         if names.has_duplicates:
-            raise DataError(
-                f"{self.atlas.source} names two regions {names[names.duplicated()][0]}."
-            )
-        means = sparse.csr_array((1 / sizes[parcel], (parcel, np.arange(len(used)))), dtype="f4")
+            twice = names[names.duplicated()][0]
+            raise DataError(f"{self.atlas.source} names two regions {twice}. Rename one.")
+        if lost := [name for name in self.atlas.names.values() if name not in names]:
+            log.warning("Parcels outside the recording or the mask: %s.", listed(lost))
+        means = sparse.csr_array((1 / sizes[parcel], (parcel, np.arange(len(used)))))
         return _Reduction(Locations("parcels", self.source.label, names), used, means)
-
-
-def _gifti(path: Path) -> np.ndarray:
-    """(volumes, fsaverage5's vertices)."""
-    with reading(path):
-        series = np.column_stack([array.data for array in nibabel.load(path).darrays])
-    if len(series) not in (FSAVERAGE5, 40962, 163842):
-        raise DataError(f"{path} has {len(series)} vertices, so it is not on fsaverage5 or finer.")
-    return series[:FSAVERAGE5].T.astype(np.float32)
-
-
-def _parcel_table(path: Path) -> Table:
-    table = read_table(path)
-    if any(re.fullmatch(r"-?\d*[.,]\d+([eE].*)?|unnamed\d+", name) for name in table.cells):
-        raise DataError(
-            f"{path} needs a first row that names every parcel, and no column of row numbers."
-        )
-    return table

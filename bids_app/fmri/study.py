@@ -1,27 +1,27 @@
 """An fMRI dataset, with each run's words found and checked."""
 
 import logging
+import shlex
 from collections import defaultdict
 from pathlib import Path
 
-import numpy as np
-
-from compscore_core.digests import content_digest
-from compscore_core.errors import DataError, MissingInputError, UsageError
+from compscore_core.digests import content_digest, digest
+from compscore_core.errors import DataError, MissingInputError, UsageError, listed
 from compscore_core.fmri.run import Run, check_timing
-from compscore_core.reading import require
 
 from ..dataset.index import BidsFile, Dataset
 from ..dataset.inheritance import scan_timing
 from ..requests import listening_defaults
 from ..settings import Settings
 from ..study import Unit, locate
-from .confounds import confounds_file, read_confounds
+from .confounds import confounds_files, run_confounds
+from .language_mask import language_mask
 from .listening import Listening
 from .participant import FmriJob, PlannedRun
 from .recordings import Recordings
-from .regions import Regions, language_mask, read_regions
-from .scans import Scan, find_scans
+from .region_files import read_regions
+from .regions import Regions
+from .scans import Scan, Source, find_scans
 
 log = logging.getLogger("compscore")
 
@@ -33,11 +33,7 @@ class FmriStudy:
         if settings.voxels and settings.atlas:
             raise UsageError("Choose one of --voxels and --atlas.")
         self.dataset, self.dummy_scans = dataset, settings.dummy_scans
-        source, scans = find_scans(files, settings)
-        mask, mask_name = self._regions(settings.mask, settings, False)
-        atlas_file = None if source.kind == "parcels" else settings.atlas
-        atlas, atlas_name = self._regions(atlas_file, settings, True)
-        self.recordings = Recordings(source, mask, atlas, settings.voxels)
+        source, scans = self._open(files, settings)
         self.listening = Listening(dataset, scans, settings)
         scans = self.listening.scans
         self.scans: dict[Unit, list[Scan]] = defaultdict(list)
@@ -45,7 +41,7 @@ class FmriStudy:
             entities = scan.file.entities
             self.scans[Unit(entities["sub"], settings.pool_tasks or entities["task"])].append(scan)
         self.units = list(self.scans)
-        has_confounds = any(confounds_file(dataset, scan.file) for scan in scans)
+        has_confounds = any(confounds_files(dataset, scan.file) for scan in scans)
         self.confounds = settings.confounds or (("basic",) if has_confounds else ("none",))
         log.info(
             "Found %d runs of %d participants, as %s. Confounds: %s.",
@@ -59,8 +55,7 @@ class FmriStudy:
         filters = settings.bids_filter_file
         self.settings = {
             "space": str(source),
-            "mask": mask_name,
-            "atlas": atlas_name,
+            **self._region_names,
             "confounds": self.confounds,
             "bids_filter_file": filters and content_digest(filters),
             **settings.given("pool_tasks", "voxels", "high_pass", "dummy_scans", "hrf"),
@@ -79,12 +74,13 @@ class FmriStudy:
     def describe(self, unit: Unit) -> list[str]:
         scans = self.scans[unit]
         try:
-            lengths = self._timing(scans)[1]
-            notes = [f"{length:g} s" for length in lengths]
-            heard = self.listening.pair(scans, lengths, self._timing(scans)[0][0][0])
+            timings, lengths = self._timing(scans)
         except MissingInputError:
             notes = ["length not checked"] * len(scans)
             heard = self.listening.pair(scans, None)
+        else:
+            notes = [f"{n_volumes} volumes of {tr:g} s" for tr, _, n_volumes in timings]
+            heard = self.listening.pair(scans, lengths, timings[0][0])
         return [
             f"{scan.file.path.name} ({note}) ← {words}, {len(words.events()[0])} words "
             f"to {words.events()[2].max():.0f} s"
@@ -94,53 +90,66 @@ class FmriStudy:
     def prepare(self, unit: Unit) -> FmriJob:
         scans = self.scans[unit]
         timings, lengths = self._timing(scans)
+        if len(trs := sorted({tr for tr, _, _ in timings})) > 1:
+            log.warning("%s: RepetitionTime differs between runs (%s s).", unit, listed(trs))
         planned = []
         heard = self.listening.pair(scans, lengths, timings[0][0])
         for scan, timing, words in zip(scans, timings, heard, strict=True):
             rows, onsets, offsets = words.events()
             run = Run(rows, offsets, *timing)
             check_timing(run, onsets, str(words), scan.file.path.name)
-            confounds, kept = self._confounds(scan, run.n_volumes)
+            confounds, kept = run_confounds(self.dataset, scan, self.confounds, run.n_volumes)
             kept[: self.dummy_scans] = False
             if kept.sum() < confounds.shape[1] + 20:
                 raise DataError(
                     f"{scan.name} keeps {kept.sum()} volumes, too few for {confounds.shape[1]} "
                     "confounds. Use fewer, or leave the run out with --bids-filter-file."
                 )
-            planned.append(PlannedRun(scan, str(words), run, confounds, kept))
+            planned.append(PlannedRun(scan, str(words), run, confounds, kept, words.untimed))
         return FmriJob(unit, planned, self.recordings)
 
     def _timing(self, scans: list[Scan]) -> tuple[list[tuple[float, float, int]], list[float]]:
         """Each scan's TR, start time and number of volumes; and when it ends."""
+        paths = [path for scan in scans for path in self.recordings.files(scan)]
+        if len(absent := [path for path in paths if not path.exists()]) > 1:
+            raise MissingInputError(
+                f"{len(absent)} files are links to content that is not here. "
+                f"Run `datalad get {shlex.join(map(str, absent))}`."
+            )
         timings = []
         for scan in scans:
-            for path in self.recordings.files(scan):
-                require(path)
-            timings.append((*scan_timing(self.dataset, scan.file), self.recordings.n_volumes(scan)))
+            n_volumes = self.recordings.n_volumes(scan)
+            timings.append((*scan_timing(self.dataset, scan.file), n_volumes))
         return timings, [start + tr * n_volumes for tr, start, n_volumes in timings]
 
-    def _confounds(self, scan: Scan, n_volumes: int) -> tuple[np.ndarray, np.ndarray]:
-        path = confounds_file(self.dataset, scan.file)
-        if self.confounds == ("none",) and not (path and path.exists()):
-            return np.zeros((n_volumes, 0)), np.ones(n_volumes, bool)
-        if not path:
-            raise MissingInputError(
-                f"{scan.name} has no _desc-confounds_timeseries.tsv beside it. "
-                "Add it, or pass --confounds none."
-            )
-        return read_confounds(path, self.confounds, n_volumes)
+    def _open(self, files: list[BidsFile], settings: Settings) -> tuple[Source, list[Scan]]:
+        """Choose the recordings that suit the mask and the atlas, and how to read them."""
+        mask, atlas, root = None, None, self.dataset.root
+        names = self._region_names = {"mask": settings.mask, "atlas": settings.atlas}
+        mask_kind = "gifti" if settings.mask == "language" else None
+        if settings.mask not in ("cortex", "language"):
+            mask, names["mask"] = _regions(settings.mask, root, both_sides=False)
+            mask_kind = mask.kind
+        atlas_kind = "parcels" if settings.atlas else None
+        if settings.atlas and "." in settings.atlas:
+            atlas, names["atlas"] = _regions(settings.atlas, root, both_sides=True)
+            atlas_kind = atlas.kind
+        source, scans = find_scans(files, settings, mask_kind, atlas_kind)
+        if settings.mask == "language":
+            mask = language_mask(settings.fs_subjects_dir, self.dataset.roots)
+        self.recordings = Recordings(source, mask, atlas, settings.voxels)
+        for hemi, side in [("L", "left"), ("R", "right")]:
+            if alone := [s.name for s in scans if s.hemispheres == [hemi]]:
+                log.info("There is only the %s hemisphere of %s.", side, listed(alone))
+        return source, scans
 
-    def _regions(
-        self, option: str | None, settings: Settings, is_atlas: bool
-    ) -> tuple[Regions | None, str | None]:
-        """Read `FILE` or `FILE:region+region`, and name it by its content for the record."""
-        if option is None or (option == "cortex" and not is_atlas):
-            return None, option
-        if option == "language" and not is_atlas:
-            return language_mask(settings.fs_subjects_dir, self.dataset.roots), option
-        name, colon, wanted = option.rpartition(":")
-        if not colon or "/" in wanted or "\\" in wanted:
-            name, wanted = option, ""
-        path = locate(Path(name), self.dataset.root)
-        regions = read_regions(path, wanted.split("+") if wanted else (), is_atlas)
-        return regions, f"{path.name}{':' * bool(wanted)}{wanted} ({content_digest(path)})"
+
+def _regions(option: str, root: Path, both_sides: bool) -> tuple[Regions, str]:
+    """Read `FILE` or `FILE:region+region`, and name it by its content for the record."""
+    name, colon, wanted = option.rpartition(":")
+    if not colon or "/" in wanted or "\\" in wanted:
+        name, wanted = option, ""
+    regions = read_regions(locate(Path(name), root), both_sides)
+    regions = regions.only(wanted.split("+")) if wanted else regions
+    content = digest(regions.labels, regions.affine, regions.names)
+    return regions, f"{Path(name).name}{':' * bool(wanted)}{wanted} ({content})"

@@ -1,0 +1,118 @@
+"""Reading a user's mask or atlas: a label, annot, GIFTI, CIFTI or volume file."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+import nibabel
+import numpy as np
+
+from compscore_core.errors import DataError
+from compscore_core.reading import read_text
+from compscore_core.tables import read_table
+
+from .images import cortex_columns, oriented, reading
+from .meshes import FSAVERAGE5, on_fsaverage5
+from .regions import Regions
+
+_NO_REGION = re.compile(r"([LR]_)?(\?+|unknown|.*medial.?wall.*|corpuscallosum)", re.IGNORECASE)
+_HEMISPHERE_MARKS = [("lh.", "rh."), ("hemi-L", "hemi-R"), (".L.", ".R.")]
+
+
+def read_regions(path: Path, both_sides: bool = False) -> Regions:
+    """With ``both_sides``, the other hemisphere's file is read too, if it lies beside this one."""
+    if path.suffix in (".label", ".annot", ".gii"):
+        return _surface_regions(path, both_sides)
+    with reading(path):
+        image = nibabel.load(path)
+        values = np.asarray(image.dataobj)
+    if isinstance(image, nibabel.Cifti2Image):
+        columns, ids, size = cortex_columns(image, path)
+        on_cortex = np.zeros(2 * size)
+        on_cortex[ids] = _one_map(values.T, 1, path)[columns]
+        table = getattr(image.header.get_axis(0), "label", [{}])[0]
+        names = {label: name for label, (name, _) in table.items()}
+        return Regions(str(path), "cifti", *_named(on_cortex, names, path))
+    labels, names = _named(_one_map(values, 3, path), _listed_names(path), path)
+    return Regions(str(path), "volume", labels, names, oriented(image, path))
+
+
+def _surface_regions(path: Path, both_sides: bool) -> Regions:
+    found = [(pair, k) for pair in _HEMISPHERE_MARKS for k in (0, 1) if pair[k] in path.name]
+    if len({side for _, side in found}) != 1:
+        raise DataError(f"Cannot tell the hemisphere of {path}. Start its name with lh. or rh.")
+    marks, own = found[0]
+    labels, names = np.zeros((2, FSAVERAGE5), int), {}
+    for side, prefix in enumerate(("L_", "R_")):
+        file = path.with_name(path.name.replace(marks[own], marks[side], 1))
+        if side == own or (both_sides and (file.exists() or file.is_symlink())):
+            values, own_names = _label(file) if path.suffix == ".label" else _parcellation(file)
+            base = int(labels.max())
+            labels[side] = np.where(values > 0, values + base, 0)
+            names |= {k + base: prefix + n.removeprefix(prefix) for k, n in own_names.items()}
+    return Regions(str(path), "gifti", labels.ravel(), names)
+
+
+def _label(path: Path) -> tuple[np.ndarray, dict[int, str]]:
+    """A label lists vertices, and only its first line can tell whose they are."""
+    text = read_text(path)
+    subject = re.match(r"#!ascii label.*from subject (?!vox2ras|fsaverage)(\S+)", text)
+    if subject:
+        raise DataError(
+            f"{path} was drawn on {subject[1]}. Bring it to fsaverage with mri_label2label."
+        )
+    with reading(path):
+        vertices = np.ravel(nibabel.freesurfer.read_label(text.splitlines()))
+        if len(vertices) != int(text.splitlines()[1]):
+            raise ValueError("its second line is not the number of its vertices")
+    name = re.sub(r"^[lr]h\.|[-_.][lr]h$", "", path.stem)
+    return np.isin(np.arange(FSAVERAGE5), vertices).astype(int), {1: name}
+
+
+def _parcellation(path: Path) -> tuple[np.ndarray, dict[int, str]]:
+    with reading(path):
+        if path.suffix == ".annot":
+            values, _, raw = nibabel.freesurfer.read_annot(path)
+            values, names = values + 1, {k + 1: name.decode() for k, name in enumerate(raw)}
+        else:
+            image = nibabel.load(path)
+            values = np.column_stack([array.data for array in image.darrays])
+            names = image.labeltable.get_labels_as_dict()
+    return _named(on_fsaverage5(_one_map(values, 1, path), path), names, path)
+
+
+def _listed_names(path: Path) -> dict[int, str]:
+    """From the table that BIDS puts beside a segmentation."""
+    listing = path.with_name(path.name.partition(".nii")[0] + ".tsv")
+    if not (listing.exists() or listing.is_symlink()):
+        return {}
+    table = read_table(listing, ["index"])
+    indices = table.numbers(table.require("index"))
+    if (indices != indices.round()).any() or len(set(indices)) < len(indices):
+        raise DataError(f"{listing} needs a different whole number in each row's index.")
+    return dict(zip(map(int, indices), table.texts(table.require("name")), strict=True))
+
+
+def _one_map(values: np.ndarray, n_axes: int, path: Path) -> np.ndarray:
+    if values.ndim < n_axes or values.size != np.prod(values.shape[:n_axes]):
+        raise DataError(f"{path} has the shape {values.shape}. A mask or an atlas is a single map.")
+    return values.reshape(values.shape[:n_axes])
+
+
+def _named(
+    values: np.ndarray, names: Mapping[int, str], path: Path
+) -> tuple[np.ndarray, dict[int, str]]:
+    """Whole labels, without those that name no region. A label with no name goes by its number."""
+    with reading(path):
+        values = np.where(np.isnan(values), 0, values)
+    if not np.all((values > -1e-3) & (values < 2**30)) or np.any(
+        abs(values - values.round()) > 1e-3
+    ):
+        raise DataError(
+            f"{path} holds fractions or negative values. Threshold it, so that it holds 0 outside "
+            "and whole numbers inside."
+        )
+    values = values.round().astype(np.int32)
+    present = {k: names.get(k) or str(k) for k in np.unique(values[values > 0]).tolist()}
+    present = {k: name for k, name in present.items() if not _NO_REGION.fullmatch(name)}
+    return values * np.isin(values, list(present)), present

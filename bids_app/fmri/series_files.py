@@ -1,0 +1,103 @@
+"""Reading one file of time series: parcels, GIFTI, CIFTI or volumes."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import nibabel
+import numpy as np
+import pandas as pd
+from isal import igzip
+
+from compscore_core.errors import DataError
+from compscore_core.tables import Table, read_table
+
+from .images import cortex_columns, oriented, reading
+from .meshes import on_fsaverage5
+
+_NOT_A_NAME = re.compile(r"-?\d*[.,]\d+([eE].*)?|unnamed\d+|Unnamed: \d+")
+
+
+def count_volumes(path: Path, kind: str) -> int:
+    """From the header alone, where there is one."""
+    if kind == "parcels":
+        return len(_parcel_table(path).cells)
+    if kind == "volume":
+        return VolumeFile(path).n_volumes
+    with reading(path):
+        if kind == "cifti":
+            return nibabel.load(path).shape[0]
+        return count if (count := _announced_arrays(path)) > 1 else len(read_gifti(path))
+
+
+def read_parcels(path: Path) -> tuple[np.ndarray, pd.Index]:
+    """(volumes, parcels), and the parcels' names."""
+    table = _parcel_table(path)
+    return np.column_stack([table.numbers(name) for name in table.cells]), table.cells.columns
+
+
+def read_gifti(path: Path) -> np.ndarray:
+    """(volumes, fsaverage5's vertices), from an array a volume or one array for all."""
+    with reading(path):
+        arrays = [on_fsaverage5(array.data, path) for array in nibabel.load(path).darrays]
+        if _announced_arrays(path) not in (0, len(arrays)):
+            raise ValueError(f"it holds {len(arrays)} arrays, but announces another number")
+        return np.column_stack(arrays).T.astype(np.float32)
+
+
+def read_cifti(path: Path) -> tuple[np.ndarray, np.ndarray, int]:
+    """(volumes, cortical vertices), their ids, and the vertices in a hemisphere."""
+    with reading(path):
+        image = nibabel.load(path)
+        columns, ids, size = cortex_columns(image, path)
+        return np.asarray(image.dataobj)[:, columns].astype(np.float32), ids, size
+
+
+class VolumeFile:
+    """A 4-D NIfTI file, read a volume at a time: a whole 2 mm run takes gigabytes."""
+
+    def __init__(self, path: Path) -> None:
+        with reading(path):
+            image = nibabel.load(path)
+        if len(image.shape) != 4 or min(image.shape) < 1:
+            raise DataError(f"{path} has the shape {image.shape}, so it is no series of volumes.")
+        self.path, self._stored = path, image.dataobj
+        self.shape, self.n_volumes = tuple(image.shape[:3]), int(image.shape[3])
+        self.affine = oriented(image, path)
+
+    def volumes(self, voxels: np.ndarray) -> Iterator[np.ndarray]:
+        """Each volume's values at ``voxels``, which count in the file's order."""
+        stored = self._stored
+        # Inflating is most of the work, and ISA-L does it far faster than zlib.
+        opener = igzip.open if self.path.suffix == ".gz" else open
+        with reading(self.path), opener(self.path, "rb") as file:
+            volume = np.empty(np.prod(self.shape), stored.dtype)
+            file.seek(stored.offset)
+            for k in range(self.n_volumes):
+                if file.readinto(volume.view(np.uint8)) < volume.nbytes:
+                    raise EOFError(f"it ends within volume {k + 1} of {self.n_volumes}")
+                values = volume.take(voxels).astype(np.float32, copy=False)
+                yield values * np.float32(stored.slope) + np.float32(stored.inter)
+            file.read(1)  # Only the end of the stream has its checksum.
+
+
+def _announced_arrays(path: Path) -> int:
+    """Parsing a whole GIFTI file takes seconds, and its first tag has the count."""
+    with path.open("rb") as file:
+        match = re.search(rb'NumberOfDataArrays="(\d+)"', file.read(4096))
+    return int(match[1]) if match else 0
+
+
+def _parcel_table(path: Path) -> Table:
+    table = read_table(path)
+    if any(map(_NOT_A_NAME.fullmatch, table.cells)):
+        raise DataError(
+            f"{path} needs a first row that names every parcel, and no column of row numbers."
+        )
+    steps = np.diff(table.cells.index)
+    if len(set(steps)) > 1:
+        raise DataError(
+            f"{path} has an empty row after line {table.cells.index[steps.argmax()]}. If it stands "
+            "for a volume, later volumes would shift: fill it in. If not, delete it."
+        )
+    return table
