@@ -1,0 +1,120 @@
+"""Checks for a plugin's own tests."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from .cache import Cache
+from .computing import compute_regressors
+from .errors import DataError, PluginError, listed
+from .lm.regressor import LanguageModelRegressor
+from .registry import check_class, blaming
+from .regressor import Regressor
+from .text import Text
+
+__all__ = ["check_regressor"]
+
+# What real annotations hold: several stimuli, repeats, a lost word (_), punctuation alone.
+_SAMPLE = [
+    ("harbour", 1, "The keeper climbed the stairs before dawn."),
+    ("harbour", 1, "She saw a boat, and the boat didn't move."),
+    ("harbour", 2, "Nobody _ aboard!"),
+    ("market", 1, "The café – a small one – opened in 1921."),
+    ("market", 1, "Was the keeper there?"),
+]
+_CUTS = 40
+# Each cut loads the model again.
+_CUTS_WITH_MODEL = 6
+
+
+def check_regressor(regressor: Regressor, text: Text | None = None) -> pd.DataFrame:
+    """Run a regressor as an analysis would, and return its table.
+
+    Raise AssertionError unless it gives numeric, well-named columns with a row a word, gives the
+    same again, and keeps each word's value when the text is cut short after that word. The last
+    is waived where ``looks_ahead`` is true.
+
+    The default text is a short English one, with no trees and no columns of its own.
+    """
+    if not isinstance(regressor, Regressor):
+        raise TypeError(f"Give an instance, as in check_regressor(MyScore()); got {regressor!r}.")
+    text = _sample() if text is None else text
+    try:
+        with blaming(f"Regressor {type(regressor).__name__}"):
+            check_class(type(regressor))
+        table = _compute(regressor, text)
+        if empty := [name for name in table if table[name].isna().all()]:
+            raise PluginError(
+                f"Regressor {regressor.name} has no value for any word in {listed(empty)}. "
+                "Check it on a text where it has some."
+            )
+        if change := _change(table, _compute(regressor, text), text, tolerance=0):
+            raise PluginError(
+                f"Regressor {regressor.name} is not deterministic: on a second run, {change}. "
+                "Seed its random numbers, and keep nothing between calls."
+            )
+        if not regressor.looks_ahead:
+            _check_causal(regressor, text, table)
+    except PluginError as error:
+        raise AssertionError(str(error)) from error.__cause__
+    return table
+
+
+def _check_causal(regressor: Regressor, text: Text, table: pd.DataFrame) -> None:
+    most = _CUTS_WITH_MODEL if isinstance(regressor, LanguageModelRegressor) else _CUTS
+    # Room for float32, whose rounding depends on the shape of a batch.
+    tolerance = (1e-3 * table.std(ddof=0) + 1e-5 * table.abs().max()).to_numpy()
+    compared = False
+    for cut in np.unique(np.linspace(len(text) - 1, 1, most, dtype=int))[::-1]:
+        try:
+            start = Text(text.table[:cut])
+            shorter = _compute(regressor, start)
+        except DataError:
+            # A regressor may refuse a text that is too short for it.
+            continue
+        # A start in capitals throughout is lower-cased, and so is another text.
+        if start.words != text.words[:cut]:
+            continue
+        compared = True
+        if change := _change(table[:cut], shorter, text, tolerance):
+            raise PluginError(
+                f"Regressor {regressor.name} depends on later words: when the text ends after "
+                f"word {cut}, {change}. If that is meant, set looks_ahead = True."
+            )
+    if not compared:
+        raise PluginError(
+            f"Regressor {regressor.name} ran on no shorter text, so it may depend on later words. "
+            "Check it on a longer text, or set looks_ahead = True."
+        )
+
+
+def _compute(regressor: Regressor, text: Text) -> pd.DataFrame:
+    with tempfile.TemporaryDirectory() as folder:
+        return compute_regressors(text, [regressor], Cache(Path(folder)), "cpu")[0].table
+
+
+def _change(
+    before: pd.DataFrame, after: pd.DataFrame, text: Text, tolerance: np.ndarray | float
+) -> str | None:
+    """Describe the first difference, if there is one."""
+    if list(before) != list(after):
+        return f"its columns go from {listed(before)} to {listed(after)}"
+    close = np.isclose(before, after, rtol=0, atol=tolerance, equal_nan=True)
+    if close.all():
+        return None
+    row, column = np.argwhere(~close)[0]
+    return (
+        f"{before.columns[column]} of word {row + 1} ({text.words[row]!r}) goes from "
+        f"{before.iat[row, column]:g} to {after.iat[row, column]:g}"
+    )
+
+
+def _sample() -> Text:
+    rows = [
+        (stimulus, passage, sentence, word.strip("_"))
+        for sentence, (stimulus, passage, words) in enumerate(_SAMPLE)
+        for word in words.split()
+    ]
+    return Text(pd.DataFrame(rows, columns=["stimulus", "passage", "sentence", "word"]))
