@@ -44,7 +44,9 @@ def load(analysis: Analysis, unit: Unit) -> tuple[Sample, pd.DataFrame]:
             f"{path} is missing or has changed. Delete the folder of sub-{unit.subject} and run "
             "the participant level again."
         )
-    table = pd.read_csv(path, sep="\t", converters={"stimulus": str}, float_precision="round_trip")
+    table = pd.read_csv(
+        path, sep="\t", dtype={"stimulus": str}, keep_default_na=False, na_values="n/a"
+    )
     table.index = pd.Index(table["stimulus"].map(_starts(analysis)) + table["row"] - 1)
     sample = Sample(table[["unit", "place"]], table[list(receipt["Measures"])])
     rows = by_model_and_measure(analysis.models, sample)

@@ -23,6 +23,11 @@ class FeedForward(LanguageModelRegressor):
     layered = True
     reduce: Literal["norm", "pc1"] = "norm"
 
+    @property
+    def looks_ahead(self) -> bool:
+        """The component is fitted on the whole text."""
+        return self.reduce == "pc1"
+
     def compute_from_states(self, text: Text, states: States) -> pd.DataFrame:
         words = np.flatnonzero([bool(word) for word in text.words])
         parts = np.split(words, range(_WORDS_AT_ONCE, len(words), _WORDS_AT_ONCE))

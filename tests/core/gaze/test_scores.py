@@ -171,4 +171,5 @@ def test_the_group_finds_an_effect_on_the_next_word_and_no_other():
     assert x["gain"] == pytest.approx(0.25 / 2.25, abs=0.04)
     assert (x["p_fwe"], x["p_participants"]) == (1 / 200, 1 / 128)
     assert x["r2_normalized"] == pytest.approx(x["r2"] / x["ceiling_upper"])
-    assert noise["gain"] < 0 and min(noise["p_fwe"], noise["p_participants"]) > 0.05
+    assert noise["gain"] < 0
+    assert min(noise["p_fwe"], noise["p_participants"]) > 0.05
