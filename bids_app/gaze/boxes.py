@@ -35,6 +35,11 @@ def measures_in_boxes(
     """Give the words of ``boxes`` with their measures. ``path`` is the fixations' file."""
     edges = [boxes.require(name) for name in _EDGES]
     timing = [boxes.require("onset"), boxes.require("duration")]
+    # A run's events may also hold questions, fixation crosses and key presses.
+    shown = np.array(boxes.texts(boxes.require("word")), bool)
+    for edge in edges:
+        shown |= ~np.isnan(boxes.numbers(edge))
+    boxes = Table(boxes.path, boxes.cells[shown])
     words = shown_words(boxes, sidecar, [*edges, *timing, *map(boxes.find, MEASURES)])
     numbers = np.array([boxes.numbers(name) for name in (*edges, *timing)])
     if (missing := np.isnan(numbers).any(0)).any():
@@ -123,7 +128,7 @@ def _from_origin_of_boxes(
     if source == target:
         return x, y
     size = presentation.get("ScreenResolution")
-    known = all(origin[0] in _DOWN and origin[1] in _ACROSS for origin in (source, target))
+    known = all(str(down) in _DOWN and str(across) in _ACROSS for down, across in (source, target))
     sized = isinstance(size, list) and [isinstance(n, int | float) for n in size] == [True, True]
     if not (known and size and sized and fixations.attrs["unit"] in _PIXELS):
         raise DataError(

@@ -11,8 +11,8 @@ from compscore_core.gaze.measures import MEASURES, OUTSIDE, reading_measures
 from compscore_core.tables import Table
 
 from .escaping import is_ours, unescaped
-from .shown import labels, stretches, trial_column
-from .units import check_durations, time_scale
+from .shown import rows_by, stretches, trial_column
+from .units import fixation_durations
 
 
 def with_fixations(
@@ -24,12 +24,10 @@ def with_fixations(
 ) -> pd.DataFrame:
     """Compute the measures of each trial that has fixations. The others keep what they have."""
     column = trial_column(words)
-    rows_of = pd.Series(labels(words, column)).groupby(labels(words, column)).indices
+    rows_of = rows_by(words, column)
     stretch = stretches(words, [column])
     lines = fixations.cells.index.to_numpy()
-    duration = fixations.require("duration")
-    durations = fixations.numbers(duration) * time_scale(fixations.path, sidecar, duration)
-    check_durations(fixations.path, durations, lines)
+    durations = fixation_durations(fixations, fixations.require("duration"), sidecar)
     numbers = fixations.numbers(fixations.require("word_number"))
     onsets = fixations.numbers(name) if (name := fixations.find("onset")) else lines
     if np.isnan(onsets).any():
@@ -43,8 +41,7 @@ def with_fixations(
 
     values = reading.reindex(columns=list(MEASURES)).to_numpy(float, copy=True)
     recorded = reading["recorded"].to_numpy(copy=True)
-    trials = labels(fixations, fixations.require(column))
-    for trial, own in pd.Series(trials).groupby(trials).indices.items():
+    for trial, own in rows_by(fixations, fixations.require(column)).items():
         if trial not in rows_of:
             raise DataError(
                 f"{fixations.path}, line {lines[own[0]]}: {column} {trial} is not in {words.path}. "

@@ -79,6 +79,7 @@ def _match_task(task: str, readings: list[Reading]) -> tuple[pd.DataFrame, list[
         for r, s in zip(readings, starts, strict=True)
     ]
     whole = _restored(text for own in texts for text in own)
+    _warn_of_near_misses(task, unit, set(whole.values()))
     seen: Counter[tuple[str, Words]] = Counter()
     sequences: list[list[Item]] = [[] for _ in readings]
     for reading, own, sequence in zip(readings, texts, sequences, strict=True):
@@ -139,7 +140,27 @@ def _restored(texts: Iterable[Words]) -> dict[Words, Words]:
             log.warning("%r lost words and fits several texts, so it stays apart.", " ".join(text))
         homes[text] = list(text)
         spellings[len(text)].append(homes[text])
-    return {text: tuple(home) for text, home in homes.items()}
+    whole = {text: tuple(home) for text, home in homes.items()}
+    if filled := [" ".join(home) for text, home in whole.items() if home != text]:
+        log.info(
+            "Words that lost their text are restored from other readings: %s", listed(filled, 2)
+        )
+    return whole
+
+
+def _warn_of_near_misses(task: str, unit: str, texts: set[Words]) -> None:
+    """A word that one screen broke over two lines keeps its whole item from matching."""
+    known: dict[str, Words] = {}
+    pairs = []
+    for text in sorted(texts):
+        other = known.setdefault("".join(text).casefold(), text)
+        pairs += [f"{a!r} beside {b!r}" for a, b in zip(other, text, strict=False) if a != b][:1]
+    if pairs:
+        log.warning(
+            "In task %s, %ss that differ only in case or in how words are split count as different "
+            "ones: %s. Spell them alike to average their readers.",
+            *(task, unit, listed(pairs, 3)),
+        )
 
 
 def _ordered(task: str, unit: str, sequences: list[list[Item]]) -> list[Item]:

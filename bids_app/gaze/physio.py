@@ -1,9 +1,8 @@
 """Fixations in BIDS eye tracking: `_physioevents.tsv.gz`, with the samples in `_physio.tsv.gz`."""
 
-import gzip
+import csv
 import zlib
-from collections.abc import Callable, Iterator, Mapping
-from itertools import islice
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +11,12 @@ import pandas as pd
 
 from compscore_core.errors import DataError, listed
 from compscore_core.reading import require
-from compscore_core.tables import Table, read_table
+from compscore_core.tables import Table
 
-from .units import check_durations, time_scale, unit_of
+from .units import fixation_durations, time_scale, unit_of
 
 SidecarOf = Callable[[Path], Mapping[str, Any]]
 _POSITION = ("x_coordinate", "y_coordinate")
-_LINES_AT_ONCE = 50_000
 
 
 def samples_path(events: Path) -> Path:
@@ -38,64 +36,54 @@ def read_fixations(path: Path, sidecar_of: SidecarOf) -> pd.DataFrame:
             f'{physio}: words can be found only with "SampleCoordinateSystem": "gaze-on-screen" '
             f"in its sidecar; got {system!r}."
         )
-    events = Table(path, pd.concat(part.cells for part in _parts(path, sidecar)))
-    kinds = events.cells[events.require("trial_type")]
-    if not (fixation := kinds.str.lower() == "fixation").any():
-        raise DataError(
-            f"{path} has no event whose trial_type is fixation; it has {listed(kinds.unique())}. "
-            "Detect fixations first."
-        )
-    events = Table(path, events.cells[fixation])
-    lines = events.cells.index.to_numpy()
-    duration = events.require("duration")
-    durations = events.numbers(duration) * time_scale(path, sidecar, duration)
-    check_durations(path, durations, lines)
-
+    if not isinstance(start := recording.get("StartTime"), int | float):
+        raise DataError(f'{physio} needs "StartTime" in its sidecar, in seconds; got {start!r}.')
     source = sidecar.get("OnsetSource")
-    if not isinstance(source, str) or source not in recording.get("Columns", ()):
+    if not isinstance(source, str) or source == "n/a":
         raise DataError(
             f'{path}: "OnsetSource" in its sidecar must name the column of {physio.name} that '
             f"onset follows, such as timestamp; got {source!r}."
         )
-    start = recording.get("StartTime")
-    if not isinstance(start, int | float):
-        raise DataError(f'{physio} needs "StartTime" in its sidecar, in seconds; got {start!r}.')
     scale = time_scale(physio, recording, source, default="")
-    stamps = events.numbers(events.require("onset")) * scale
-    if np.isnan(stamps).any():
-        raise DataError(f"{path}, line {lines[np.isnan(stamps)][0]}: a fixation needs an onset.")
 
-    own = [events.find(name) for name in _POSITION]
-    if own[0] and own[1]:
-        first = next(_parts(physio, recording, 1)).numbers(source)[0] * scale
-        position = np.column_stack([events.numbers(own[0]), events.numbers(own[1])])
-        unit = unit_of(sidecar, own[0], unit_of(recording, _POSITION[0], "pixel"))
-    else:
-        samples = np.concatenate(
-            [
-                np.column_stack([part.numbers(part.require(n)) for n in (source, *_POSITION)])
-                for part in _parts(physio, recording)
-            ]
+    events = _fixation_events(path, sidecar)
+    durations = fixation_durations(events, "duration", sidecar)
+    onsets = events.numbers("onset") * scale
+    if (missing := np.isnan(onsets)).any():
+        raise DataError(
+            f"{path}, line {events.cells.index[missing][0]}: a fixation needs an onset."
         )
-        clock = samples[:, 0] * scale
-        if np.isnan(clock).any() or (np.diff(clock) < 0).any():
-            raise DataError(f"{physio}: {source} must be there on every line, and never decrease.")
-        first, position = clock[0], _mean_position(clock, samples[:, 1:], stamps, durations)
-        unit = unit_of(recording, _POSITION[0], "pixel")
-    if np.isnan(first):
-        raise DataError(f"{physio}: the first line has no {source}.")
-    columns = {"onset": stamps - first + 1000 * start, "duration": durations}
-    result = pd.DataFrame(columns | {"x": position[:, 0], "y": position[:, 1]})
+
+    samples = _headerless(physio, recording, [source, *_POSITION], dtype=float, na_values=["."])
+    clock = samples[source].to_numpy() * scale
+    if not np.isfinite(clock).all() or (np.diff(clock) < 0).any():
+        raise DataError(f"{physio}: {source} must be there on every line, and never decrease.")
+    onsets, clock = onsets - clock[0], clock - clock[0]
+    x, y = _mean_position(clock, samples[list(_POSITION)].to_numpy(), onsets, durations).T
+    result = pd.DataFrame({"onset": onsets + 1000 * start, "duration": durations, "x": x, "y": y})
     result = result.sort_values("onset", kind="stable", ignore_index=True)
-    result.attrs["unit"] = unit
+    result.attrs["unit"] = unit_of(recording, _POSITION[0], "pixel")
     return result
+
+
+def _fixation_events(path: Path, sidecar: Mapping[str, Any]) -> Table:
+    columns = ["onset", "duration", "trial_type"]
+    cells = _headerless(path, sidecar, columns, dtype=str, na_filter=False, skip_blank_lines=False)
+    cells.index += 1
+    kinds = cells["trial_type"]
+    if not (fixation := kinds.str.strip('" ').str.lower() == "fixation").any():
+        raise DataError(
+            f"{path} has no event whose trial_type is fixation; it has {listed(kinds.unique())}. "
+            "Detect fixations first."
+        )
+    return Table(path, cells[fixation])
 
 
 def _mean_position(
     clock: np.ndarray, gaze: np.ndarray, onsets: np.ndarray, durations: np.ndarray
 ) -> np.ndarray:
     """The mean of the samples from each onset up to, but without, its offset."""
-    valid = ~np.isnan(gaze).any(1, keepdims=True)
+    valid = np.isfinite(gaze).all(1, keepdims=True)
     running = np.vstack([np.zeros(3), np.where(valid, np.hstack([gaze, valid]), 0).cumsum(0)])
     # A microsecond's margin, since times in seconds do not scale to milliseconds exactly.
     begin, end = np.searchsorted(clock, np.array([onsets, onsets + durations]) - 1e-3)
@@ -103,21 +91,30 @@ def _mean_position(
     return sums[:, :2] / np.where(sums[:, 2:] > 0, sums[:, 2:], np.nan)
 
 
-def _parts(path: Path, sidecar: Mapping[str, Any], size: int = _LINES_AT_ONCE) -> Iterator[Table]:
-    """Read a compressed table with no header in parts, as a recording has millions of lines."""
+def _headerless(
+    path: Path, sidecar: Mapping[str, Any], wanted: list[str], **options: Any
+) -> pd.DataFrame:
+    """Read some columns of a compressed table. Converters write these, in millions of lines."""
     names = sidecar.get("Columns")
-    if not isinstance(names, list) or not names or not all(isinstance(n, str) for n in names):
-        raise DataError(f'{path} has no header, so its sidecar must list its "Columns".')
-    done, empty = 0, True
+    if not isinstance(names, list) or any(name not in names for name in wanted):
+        raise DataError(
+            f'{path}: "Columns" in its sidecar must hold {listed(wanted)}; got {names}.'
+        )
     try:
-        with gzip.open(require(path), "rt", encoding="utf-8-sig") as file:
-            while lines := list(islice(file, size)):
-                if (text := "".join(lines)).strip():
-                    cells = read_table(path, names, "\t".join(names) + "\n" + text).cells
-                    yield Table(path, cells.set_axis(cells.index + done - 1))
-                    empty = False
-                done += len(lines)
-    except (gzip.BadGzipFile, zlib.error, EOFError, UnicodeDecodeError) as error:
-        raise DataError(f"{path} is not whole, gzipped UTF-8 ({error}). Copy it again.") from None
-    if empty:
+        table = pd.read_csv(
+            require(path),
+            sep="\t",
+            names=names,
+            usecols=wanted,
+            index_col=False,
+            quoting=csv.QUOTE_NONE,
+            **options,
+        )
+    except (OSError, zlib.error, EOFError, ValueError) as error:
+        raise DataError(
+            f"{path} cannot be read ({error}). It must be gzipped and tab-separated, with no "
+            'header and with the "Columns" of its sidecar.'
+        ) from None
+    if table.empty:
         raise DataError(f"{path} is empty. Fetch its content, or leave this recording out.")
+    return table

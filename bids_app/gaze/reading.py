@@ -16,6 +16,7 @@ from compscore_core.tables import read_table
 from .boxes import measures_in_boxes
 from .fixations import with_fixations
 from .physio import SidecarOf, read_fixations, samples_path
+from .screens import as_shown
 from .word_measures import word_measures
 
 log = logging.getLogger("compscore")
@@ -43,7 +44,8 @@ def read_reading(
     of the word, and it was not skipped.
 
     ``sidecar_of`` gives any file's metadata, with what it inherits. ``boxes`` is the table of word
-    boxes for BIDS eye tracking; by default, the run's `_events.tsv`.
+    boxes for BIDS eye tracking; by default, the run's `_events.tsv`, which also times boxes that
+    have no onset.
     """
     if path.name.endswith(EVENTS):
         reading = _from_eye_tracking(path, first_pass, sidecar_of, boxes)
@@ -56,11 +58,12 @@ def read_reading(
                 f"{path} has none of the columns {listed(DURATIONS)}. Add one, or put the "
                 f"fixations beside it in a file that ends in {FIXATIONS}."
             )
-        if first_pass == "strict" and "skipped" not in reading:
-            raise UsageError(
-                f"{path} has neither fixations nor a skipped column, so the strict first pass "
-                "cannot be applied. Use dataviewer, which takes the measures as they are."
-            )
+    skips = reading.get("skipped", pd.Series(index=reading.index, dtype=float))
+    if first_pass == "strict" and skips[reading.filter(DURATIONS).notna().any(axis=1)].hasnans:
+        raise UsageError(
+            f"{path} has words with neither fixations nor a value under skipped, so the strict "
+            "first pass cannot be applied. Use dataviewer, which takes the measures as they are."
+        )
     if not reading["recorded"].any():
         raise DataError(f"{path} has no reading time for any word. Leave this recording out.")
     if missing := int((~reading["recorded"]).sum()):
@@ -133,13 +136,16 @@ def _from_eye_tracking(
             "sentence, onset, duration, left, right, top and bottom."
         )
     boxes = boxes or events
-    table = read_table(boxes, ["word"])
-    presentation = sidecar_of(events).get("StimulusPresentation")
+    table, sidecar, screen = read_table(boxes, ["word"]), sidecar_of(boxes), sidecar_of(events)
+    if not table.find("onset"):
+        table = as_shown(table, read_table(events, ["onset"]), screen)
+        sidecar = {**sidecar, "onset": None, "duration": None}
+    presentation = screen.get("StimulusPresentation")
     return measures_in_boxes(
         path,
         read_fixations(path, sidecar_of),
         presentation if isinstance(presentation, Mapping) else {},
         table,
-        sidecar_of(boxes),
+        sidecar,
         first_pass,
     )

@@ -1,6 +1,7 @@
 """The words that a reader was shown, from any table that lists them."""
 
 from collections.abc import Collection, Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,8 @@ def shown_words(
 ) -> pd.DataFrame:
     """Give word, sentence, passage if there is one, and each column that is not among ``used``.
 
-    Sentences and passages are numbered again from 1, in the order of the rows.
+    Sentences and passages are numbered again from 1, in the order of the rows. A new trial
+    starts a new sentence, and a new passage too if it repeats the trial before.
     """
     restore = unescaped if is_ours(sidecar) else str
     word = table.require("word")
@@ -30,14 +32,16 @@ def shown_words(
         raise DataError(f"{table.path} has no word in its column {word!r}.")
     passage, sentence, trial, space = map(table.find, ("passage", "sentence", "trial", "space"))
     result = pd.DataFrame({"word": words})
+    trials = stretches(table, [trial]) if trial else np.ones(len(words), int)
     passages = stretches(table, [passage]) if passage else np.ones(len(words), int)
+    passages = passages + _repeats(words, trials, passages)
     if sentence:
-        result["sentence"] = stretches(table, [name for name in (passage, sentence) if name])
+        result["sentence"] = stretches(table, [n for n in (passage, trial, sentence) if n])
     else:
-        result["sentence"] = sentences_within(words, passages)
+        result["sentence"] = sentences_within(words, passages + trials)
     if passage:
         result["passage"] = passages
-    _check_labels(table, [name for name in (passage, sentence) if name], result)
+    _check_labels(table, [name for name in (trial, passage, sentence) if name], result)
     if space:
         result["space"] = pd.array(flags(table, space), "boolean")
     own = {}
@@ -60,6 +64,12 @@ def labels(table: Table, column: str) -> list[str]:
         )
     whole = (text.removesuffix(".0") for text in texts)
     return [str(int(w)) if w.isdecimal() else t for w, t in zip(whole, texts, strict=True)]
+
+
+def rows_by(table: Table, column: str) -> dict[str, np.ndarray]:
+    """The rows of each of a column's names."""
+    names = pd.Series(labels(table, column), dtype=object)
+    return names.groupby(names).indices
 
 
 def stretches(table: Table, columns: list[str]) -> np.ndarray:
@@ -89,6 +99,15 @@ def flags(table: Table, column: str) -> np.ndarray:
         if text not in _TRUTH:
             raise DataError(f"{table.path}, line {line}: {column} takes 1 or 0; got {text!r}.")
     return np.array([_TRUTH[text] for text in texts])
+
+
+def _repeats(words: list[str], trials: np.ndarray, passages: np.ndarray) -> np.ndarray:
+    """Count, up to each row, the trials that show the trial before again within one passage."""
+    starts = np.flatnonzero(np.diff(trials)) + 1
+    texts = np.split(np.array(words, object), starts)
+    again = np.zeros(len(words), int)
+    again[starts] = [np.array_equal(before, after) for before, after in pairwise(texts)]
+    return (again * (np.diff(passages, prepend=0) == 0)).cumsum()
 
 
 def _check_labels(table: Table, columns: list[str], words: pd.DataFrame) -> None:

@@ -1,5 +1,6 @@
 """The units that a sidecar gives a column."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -7,16 +8,20 @@ from typing import Any
 import numpy as np
 
 from compscore_core.errors import DataError
+from compscore_core.tables import Table, normalised
+
+log = logging.getLogger("compscore")
 
 _MILLISECONDS = {"s": 1e3, "sec": 1e3, "second": 1e3, "ms": 1.0, "msec": 1.0, "millisecond": 1.0}
-_MILLISECONDS |= {"us": 1e-3, "µs": 1e-3, "μs": 1e-3, "microsecond": 1e-3}
-# In milliseconds. No reader's median fixation lies outside, so such a value shows a wrong unit.
-_PLAUSIBLE = (10, 10_000)
+_MILLISECONDS |= {"us": 1e-3, "µs": 1e-3, "μs": 1e-3, "microsecond": 1e-3, "ns": 1e-6}
+# In milliseconds. No reader's median fixation lies outside. The range spans a factor of 1,000,
+# so seconds and milliseconds cannot both fit.
+_SHORTEST, _LONGEST = 10, 10_000
 
 
 def unit_of(sidecar: Mapping[str, Any], column: str, default: str) -> str:
-    """The column's `Units`, in lower case."""
-    entry = sidecar.get(column)
+    """The column's `Units`, in lower case, however the table spells its header."""
+    entry = next((v for k, v in sidecar.items() if normalised(k) == normalised(column)), None)
     unit = entry.get("Units") if isinstance(entry, Mapping) else None
     return str(unit or default).strip().lower()
 
@@ -31,17 +36,31 @@ def time_scale(path: Path, sidecar: Mapping[str, Any], column: str, default: str
     unit = unit_of(sidecar, column, default)
     if (scale := milliseconds_in(unit)) is None:
         raise DataError(
-            f'{path}: column {column!r} needs "Units" of s, ms or us in its sidecar; got {unit!r}.'
+            f'{path}: column {column!r} needs "Units" such as s or ms in its sidecar; got {unit!r}.'
         )
     return scale
 
 
-def check_durations(path: Path, durations: np.ndarray, lines: np.ndarray) -> None:
-    """Refuse fixation durations, in milliseconds, that are missing or in the wrong unit."""
+def fixation_durations(table: Table, column: str, sidecar: Mapping[str, Any]) -> np.ndarray:
+    """Fixation durations in milliseconds.
+
+    BIDS defines `duration` in seconds, but its own eye-tracking example holds milliseconds.
+    """
+    durations = table.numbers(column)
     if (bad := ~(durations > 0)).any():
-        raise DataError(f"{path}, line {lines[bad][0]}: a fixation needs a duration above 0.")
-    if len(durations) and not _PLAUSIBLE[0] <= (median := np.median(durations)) <= _PLAUSIBLE[1]:
         raise DataError(
-            f"{path}: the median fixation would last {median / 1000:g} s. State the right unit in "
-            'its sidecar, as in "duration": {"Units": "ms"}.'
+            f"{table.path}, line {table.cells.index[bad][0]}: a fixation needs a duration above 0."
         )
+    median, scale = np.median(durations), time_scale(table.path, sidecar, column)
+    if not unit_of(sidecar, column, "") and _SHORTEST <= median < _LONGEST:
+        log.info(
+            "%s gives no unit for %s. Its median is %g, so it is read as milliseconds.",
+            *(table.path.name, column, median),
+        )
+        scale = 1
+    if not _SHORTEST <= median * scale < _LONGEST:
+        raise DataError(
+            f"{table.path}: the median fixation would last {median * scale / 1000:g} s. Correct "
+            f'column {column!r}, or its "Units" in the sidecar.'
+        )
+    return durations * scale

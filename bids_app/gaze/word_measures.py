@@ -37,7 +37,6 @@ def word_measures(table: Table, sidecar: Mapping[str, Any], first_pass: str) -> 
         measures[name] = values
 
     durations = measures[zeros.columns]
-    has_value = (durations.notna() | zeros).any(axis=1)
     if stated:
         recorded = flags(table, stated) == 1
         if (clash := ~recorded & durations.notna().any(axis=1).to_numpy()).any():
@@ -48,9 +47,9 @@ def word_measures(table: Table, sidecar: Mapping[str, Any], first_pass: str) -> 
     else:
         trials = stretches(table, [trial_column(table)])
         recorded = durations.notna().any(axis=1).groupby(trials).transform("any").to_numpy()
-        if (zeros.drop(columns="SFD", errors="ignore").any(axis=1) & has_value).any():
-            # This table writes a skip as 0, so its n/a is something else.
-            recorded = recorded & has_value.to_numpy()
+        if zeros.drop(columns="SFD", errors="ignore").any(axis=None):
+            # This table writes a skip as 0, so a row of n/a alone is something else.
+            recorded = recorded & (measures.notna().any(axis=1) | zeros.any(axis=1)).to_numpy()
     measures = under_convention(measures, first_pass)
     measures.loc[~recorded] = np.nan
     return pd.concat([words, measures], axis=1).assign(recorded=recorded)

@@ -14,7 +14,7 @@ from compscore_core.orthography import is_unspaced
 from compscore_core.tables import Table, normalised, read_table
 
 from ..gaze.shown import flags, labels, sentences_within
-from ..gaze.units import check_durations
+from ..gaze.units import fixation_durations
 from .dataset import Imported
 
 log = logging.getLogger("compscore")
@@ -55,7 +55,7 @@ def read_reports(paths: Sequence[Path], task: str, layout: Layout) -> list[Impor
             "Give the interest-area report too."
         )
     areas = pd.concat(_areas(table, layout) for table in area_reports)
-    areas = _in_order(areas, "_area", "interest area")
+    areas = _as_shown(_in_order(areas, "_area", "interest area"))
     areas["passage"] = (~areas.duplicated(_TRIAL)).groupby(areas["_reader"]).cumsum()
     areas["_number"] = areas.groupby(_TRIAL).cumcount() + 1
 
@@ -63,6 +63,8 @@ def read_reports(paths: Sequence[Path], task: str, layout: Layout) -> list[Impor
     if reports := [_fixations(table, layout) for table in tables if table.find(_DURATION)]:
         fixations = _in_order(pd.concat(reports), "_index", "fixation")
         fixations = _located(fixations, areas, layout.area_offset)
+        if "TRT" in areas:
+            _compare(fixations, areas)
     readings = []
     for reader, own in areas.groupby("_reader", sort=False):
         fixated = None if fixations is None else fixations[fixations["_reader"] == reader]
@@ -101,6 +103,7 @@ def _areas(table: Table, layout: Layout) -> pd.DataFrame:
     words = table.cells[_column(table, [layout.text], "text")].tolist()
     _check_words(table.path, words)
     areas = _keys(table, layout).assign(word=words, _area=table.numbers(table.require("IA_ID")))
+    areas["_shown"] = table.numbers(column) if (column := table.find("TRIAL_INDEX")) else np.nan
     if layout.sentence:
         areas["_sentence"] = labels(table, _column(table, [layout.sentence], "sentence"))
     for name, source in _REPORTED.items():
@@ -114,7 +117,8 @@ def _areas(table: Table, layout: Layout) -> pd.DataFrame:
     for name in layout.keep:
         if normalised(name) in map(normalised, _RESERVED):
             raise UsageError(f"--keep {name}: the imported table has its own column of that name.")
-        areas[name] = ["" if cell == "." else cell for cell in table.texts(table.require(name))]
+        kept = Table(table.path, table.cells[[table.require(name)]].replace(".", ""))
+        areas[name] = kept.values(table.require(name))
     return areas
 
 
@@ -138,8 +142,8 @@ def _check_words(path: Path, areas: list[str]) -> None:
 
 
 def _fixations(table: Table, layout: Layout) -> pd.DataFrame:
-    durations = table.numbers(table.require(_DURATION))
-    check_durations(table.path, durations, table.cells.index.to_numpy())
+    column = table.require(_DURATION)
+    durations = fixation_durations(table, column, {column: {"Units": "ms"}})
     order, label = table.find("CURRENT_FIX_INDEX", "CURRENT_FIX_START"), table.find(_LABEL)
     return _keys(table, layout).assign(
         duration=durations,
@@ -160,6 +164,27 @@ def _in_order(rows: pd.DataFrame, number: str, what: str) -> pd.DataFrame:
         )
     trials = rows.groupby(_TRIAL, sort=False).ngroup()
     return rows.iloc[np.lexsort([rows[number], trials])].reset_index(drop=True)
+
+
+def _as_shown(areas: pd.DataFrame) -> pd.DataFrame:
+    """Order the trials by TRIAL_INDEX where it can, so that a rereading follows the first one."""
+    trials = areas.drop_duplicates(_TRIAL)
+    if trials["_shown"].hasnans or trials.duplicated(["_reader", "_shown"]).any():
+        return areas
+    return areas.sort_values("_shown", kind="stable", ignore_index=True)
+
+
+def _compare(fixations: pd.DataFrame, areas: pd.DataFrame) -> None:
+    """Reports exported with other interest periods or cleaning give other reading times."""
+    word = [*_TRIAL, "_area"]
+    both = areas.join(fixations.groupby(word)["duration"].sum(), word)
+    both = both[both.groupby(_TRIAL)["duration"].transform("count") > 0]
+    if differing := int(((both["TRT"].fillna(0) - both["duration"].fillna(0)).abs() > 1).sum()):
+        log.warning(
+            "For %d of %d words, the fixations do not add up to %s. The analysis will use the "
+            "fixations. To use the reported measures, import the interest-area report alone.",
+            *(differing, len(both), _REPORTED["TRT"]),
+        )
 
 
 def _located(fixations: pd.DataFrame, areas: pd.DataFrame, offset: int | None) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """The words of ZuCo's `sentenceData`, from MATLAB 5 (ZuCo 1.0) and MATLAB 7.3 (2.0) files."""
 
+import zlib
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -14,18 +15,20 @@ from compscore_core.reading import require
 
 # Each word's fields. An empty array is a skip.
 Sentence = list[dict[str, Any]]
+# What SciPy and h5py raise, depending on where a file is cut or damaged.
+_DAMAGED = (MatReadError, ValueError, TypeError, IndexError, OSError, RuntimeError, zlib.error)
 
 
 def read_sentences(path: Path, fields: Collection[str]) -> list[Sentence]:
     """Give each sentence's words, with those of ``fields`` that exist. A missing one has none."""
     try:
         return (_version_73 if h5py.is_hdf5(require(path)) else _version_5)(path, fields)
-    except (KeyError, IndexError) as error:
+    except KeyError as error:
         raise DataError(
             f"{path} has no sentenceData with a field word ({error}). "
             "Give ZuCo's results files, such as resultsZAB_SR.mat."
         ) from None
-    except (MatReadError, ValueError, OSError) as error:
+    except _DAMAGED as error:
         raise DataError(f"{path} is not a whole MATLAB file ({error}). Fetch it again.") from None
 
 

@@ -1,0 +1,177 @@
+import json
+from math import nan
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from bids_app.gaze.reading import read_reading
+from bids_app.importers.dataset import write_dataset
+from bids_app.importers.dataviewer import Layout, read_reports
+from compscore_core.gaze.measures import DURATIONS, MEASURES
+
+ODD = ["=1+1", "NA", "007", '"', "n/a", "'=2", "-so", '"Yes"', "null", "<b>", "a,b;c", "@home"]
+
+
+def areas(words=("The", "old", "keeper"), **columns):
+    base = {"RECORDING_SESSION_LABEL": "01", "TRIAL_INDEX": 1, "IA_ID": range(1, len(words) + 1)}
+    return pd.DataFrame(base | {"IA_LABEL": words, "IA_DWELL_TIME": 200} | columns)
+
+
+def fixations(ids=(1, 2, 3), **columns):
+    base = {"RECORDING_SESSION_LABEL": "01", "TRIAL_INDEX": 1, "CURRENT_FIX_DURATION": 200}
+    return pd.DataFrame(base | {"CURRENT_FIX_INTEREST_AREA_ID": ids} | columns)
+
+
+def export(path, table):
+    """As DataViewer does: tabs, no quoting, UTF-16, and the extension `.xls`."""
+    lines = ["\t".join(map(str, row)) for row in [table.columns, *table.to_numpy()]]
+    path.write_text("\r\n".join(lines) + "\r\n", encoding="utf-16", newline="")
+    return path
+
+
+def imported(folder, desc="words", subject="01", first_pass="dataviewer"):
+    name = f"sub-{subject}/beh/sub-{subject}_task-reading_desc-{desc}_beh.tsv"
+    return read_reading(folder / name, first_pass)
+
+
+@pytest.fixture
+def run(tools, tmp_path):
+    def run(tables, *options, status=0):
+        paths = [export(tmp_path / f"report{n}.xls", table) for n, table in enumerate(tables)]
+        return tools(
+            "import", "dataviewer", *paths, "-o", tmp_path / "out", *options, status=status
+        )
+
+    return run
+
+
+def test_onestops_fixations_give_its_own_measures(tools, data, tmp_path):
+    reports = [data / "onestop/fixations.csv", data / "onestop/ia.csv"]
+    options = ["--trial-column", "unique_trial_id", "--keep", "distance_to_head"]
+    ran = tools("import", "dataviewer", *reports, "-o", tmp_path, *options)
+    assert "fit IA_ID +1" in ran.err
+    assert "do not add up" not in ran.err
+    report = pd.read_csv(reports[1], keep_default_na=False, na_values=["."])
+    compared = 0
+    for reader, own in report.groupby("participant_id"):
+        subject, first = reader.replace("_", ""), own["IA_FIRST_FIXATION_DURATION"]
+        expected = pd.DataFrame(
+            {
+                "GD": own["IA_FIRST_RUN_DWELL_TIME"],
+                "TRT": own["IA_DWELL_TIME"],
+                "FFD": first,
+                "SFD": first.where(own["IA_FIXATION_COUNT"] == 1),
+                "GPT": own["IA_REGRESSION_PATH_DURATION"],
+                "fixation_count": own["IA_FIXATION_COUNT"],
+                "skipped": own["IA_SKIP"],
+            }
+        )
+        expected.loc[own["IA_FIXATION_COUNT"] == 0, list(DURATIONS)] = nan
+        reading = imported(tmp_path, "words", subject)
+        assert reading["word"].tolist() == own["IA_LABEL"].tolist()
+        assert reading["passage"].nunique() == 12
+        assert_array_equal(reading["distance_to_head"], own["distance_to_head"])
+        assert_array_equal(reading[list(MEASURES)], expected)
+        if any(tmp_path.glob(f"sub-{subject}/beh/*fixations*")):
+            # Without the reported measures, nothing can be copied from them.
+            path = next(tmp_path.glob(f"sub-{subject}/beh/*words_beh.tsv"))
+            rows = [line.split("\t")[:3] for line in path.read_text().splitlines()]
+            path.write_text("\n".join(map("\t".join, rows)))
+            assert_array_equal(imported(tmp_path, "fixations", subject)[list(MEASURES)], expected)
+            strict = imported(tmp_path, "fixations", subject, "strict")
+            assert_array_equal(strict["GD"], expected["GD"].mask(own["IA_SKIP"] == 1))
+            compared += own["unique_trial_id"].nunique()
+    assert compared == 24
+
+
+def test_odd_words_survive_and_are_no_formulas(run, tmp_path):
+    ids = range(1, len(ODD) + 1)
+    run([areas(ODD), fixations(ids, CURRENT_FIX_INTEREST_AREA_LABEL=ODD)])
+    assert imported(tmp_path / "out")["word"].tolist() == ODD
+    assert imported(tmp_path / "out", "fixations")["word"].tolist() == ODD
+    written = pd.read_csv(next(tmp_path.glob("out/sub-01/beh/*words_beh.tsv")), sep="\t")
+    assert not written["word"].str.match("[=+@-]", na=False).any()
+
+
+@given(st.lists(st.text("'\"=+-@na/0é.,;", min_size=1, max_size=4), max_size=5))
+def test_any_words_survive(tmp_path_factory, odd):
+    folder = tmp_path_factory.mktemp("any")
+    words = [*odd, "keeper", "climbed", "stairs"]
+    areas(words).to_csv(folder / "report.csv", index=False)
+    write_dataset(folder, "Test", read_reports([folder / "report.csv"], "reading", Layout()), False)
+    assert imported(folder)["word"].tolist() == words
+
+
+def test_named_columns(run, tmp_path):
+    table = areas(RECORDING_SESSION_LABEL="x", who="p_7", item=[1, 1, 2], part=["a", "b", "a"])
+    table = table.rename(columns={"IA_LABEL": "Wort"}).assign(cloze=[-0.5, ".", 1])
+    options = ["--participant-column", "who", "--trial-column", "item", "--keep", "cloze"]
+    assert "--text-column" in run([table], *options, status=65).err
+    run([table], *options, "--text-column", "Wort", "--sentence-column", "part")
+    reading = imported(tmp_path / "out", subject="p7")
+    expected = [[1, 1, -0.5], [1, 2, nan], [2, 3, 1]]
+    assert_array_equal(reading[["passage", "sentence", "cloze"]], expected)
+    sidecar = json.loads(next(tmp_path.glob("out/sub-p7/beh/*.json")).read_text())
+    assert sidecar["SourceParticipant"] == "p_7"
+
+
+def test_a_sorted_report_is_put_back_in_order(run, tmp_path):
+    both = pd.concat([areas(TRIAL_INDEX=10, IA_DWELL_TIME=100), areas(TRIAL_INDEX=9)])
+    run([both.sort_values("IA_LABEL", ascending=False, kind="stable")])
+    reading = imported(tmp_path / "out")
+    assert reading["word"].tolist() == ["The", "old", "keeper"] * 2
+    assert reading["TRT"].tolist() == [200] * 3 + [100] * 3
+
+
+def test_area_ids_that_fit_twice_need_an_offset(run, tmp_path):
+    tables = [areas(), fixations([2, ".", 3])]
+    assert "pass --area-offset" in run(tables, status=65).err
+    assert "For 1 of 3 words, the fixations do not add up" in run(tables, "--area-offset", 1).err
+    assert_array_equal(imported(tmp_path / "out", "fixations")["TRT"], [200, 200, nan])
+
+
+def test_a_trial_without_areas_is_named(run):
+    ran = run([areas(), pd.concat([fixations(), fixations(TRIAL_INDEX=2)])])
+    assert "left out: 01 trial 2" in ran.err
+
+
+def test_chinese_words_are_not_characters(run):
+    run([areas(["我", "的", "猫", "很", "喜欢", "鱼"])])
+    assert "are characters" in run([areas(list("我的猫很喜欢鱼"))], "--overwrite", status=65).err
+
+
+@pytest.mark.parametrize(
+    ("tables", "status", "message"),
+    [
+        ([areas(list("The_old keeper."))], 65, "the interest areas are characters, not words"),
+        ([areas(["."] * 3)], 65, "the areas have no text"),
+        ([areas(IA_ID=[1, 2, 2])], 65, "line 4: interest area 2 of participant 01, trial 1"),
+        ([areas().drop(columns="TRIAL_INDEX")], 65, "--trial-column"),
+        ([areas().drop(columns="IA_DWELL_TIME")], 65, "no fixation report has participant 01"),
+        ([areas(RECORDING_SESSION_LABEL=["a_1", "a_1", "A1"])], 65, "would both be sub-"),
+        ([fixations()], 64, "Give the interest-area report too"),
+        ([areas(), fixations(TRIAL_INDEX=2)], 65, "shares no trial"),
+        ([areas(), fixations([1, 2, 9])], 65, "line 4: area 9 is missing"),
+        ([areas(), fixations(CURRENT_FIX_INTEREST_AREA_LABEL="old")], 65, "has another label"),
+    ],
+)
+def test_refusals_write_nothing(run, tmp_path, tables, status, message):
+    assert message in run(tables, status=status).err
+    assert not (tmp_path / "out").exists()
+
+
+def test_overwriting_leaves_no_stale_fixations(run, tmp_path):
+    run([areas(), fixations()])
+    assert "--overwrite" in run([areas(IA_DWELL_TIME=300)], status=64).err
+    run([areas(IA_DWELL_TIME=300)], "--overwrite")
+    assert not list(tmp_path.glob("out/**/*fixations*"))
+    assert imported(tmp_path / "out")["TRT"].tolist() == [300] * 3
+
+
+def test_a_raw_dataset_is_never_written_to(run, tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/dataset_description.json").write_text('{"Name": "raw"}')
+    assert "is a raw dataset" in run([areas()], status=64).err
