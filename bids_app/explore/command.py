@@ -28,7 +28,7 @@ _JOINT = "all controls"
 @dataclass(frozen=True)
 class _Output:
     title: str
-    draw: Drawing | None
+    draw: Drawing[pd.DataFrame] | None
 
 
 _OUTPUTS = {
@@ -57,7 +57,7 @@ def explore(
     """
     score, asked = _settings(requests, registry, shared)
     defaults, left_out = default_controls(text, asked, registry, shared, cache)
-    origins = {name: offer.origin for name, offer in registry.offers.items()}
+    origins = registry.origins
     counter = MajorityK(model=score.model, layers=score.layers, context=score.context)
     # Controls come first, so that a bad one fails before the slow part.
     regressors = [*defaults, *asked, counter, score]

@@ -2,13 +2,12 @@
 
 import math
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ..figures import COLOURS, by_layer, heatmap, line_style
+from ..figures import COLOURS, by_layer, correlation_matrix, heatmap, line_style
 
 _MOST_LINES = 10
 
@@ -48,16 +47,7 @@ def r_squared(figure: Figure, table: pd.DataFrame) -> None:
 
 def correlations(figure: Figure, table: pd.DataFrame) -> None:
     """A square table whose first column names its rows."""
-    grid = table.set_index(table.columns[0])
-    figure.set_size_inches(7, 5.8)
-    axes = heatmap(figure, grid, "Pearson's r", cmap="RdBu_r", vmin=-1, vmax=1)
-    axes.set(xlabel=table.columns[0].capitalize(), ylabel=table.columns[0].capitalize())
-    axes.tick_params("x", labelrotation=90)
-    if len(grid) <= 12:
-        for (row, column), r in np.ndenumerate(grid.to_numpy(float)):
-            colour = "white" if abs(r) > 0.6 else "black"
-            label = f"{r:.2f}" if np.isfinite(r) else "n/a"
-            axes.text(column, row, label, ha="center", va="center", color=colour, size="x-small")
+    correlation_matrix(figure, table.set_index(table.columns[0]), table.columns[0].capitalize())
 
 
 def densities(figure: Figure, table: pd.DataFrame) -> None:
