@@ -10,8 +10,10 @@ from compscore_core.errors import UsageError
 from .output.regressor_tables import record_of, write_regressor_table
 from .requests import Requests, listening_defaults
 from .settings import Settings
-from .words.annotations import read_annotation
+from .words.annotations import Layout, read_annotation
+from .words.language import check_language
 from .words.stimuli import Stimuli, Words
+from .words.transcripts import Transcript
 
 log = logging.getLogger("compscore")
 
@@ -21,7 +23,8 @@ def write_regressors(path: Path, output: Path, settings: Settings) -> None:
         raise UsageError(f"-o takes a file ending in .tsv, other than the input; got {output}.")
     requests = Requests(settings, output.parent)
     words = _read(path, settings)
-    regressors = requests.create(settings.regressor or listening_defaults(words.text))
+    regressors = requests.create(requests.tested(listening_defaults(words.text)))
+    check_language(words.text, regressors)
     computed = requests.compute(words.text, regressors)
     values = pd.concat([columns.table for columns in computed], axis=1)
     write_regressor_table(output, words, slice(None), values, list(map(record_of, computed)))
@@ -33,6 +36,9 @@ def explore_words(path: Path, output: Path, settings: Settings) -> None:
 
     requests = Requests(settings, output)
     text = _read(path, settings).text
+    asked = requests.create(settings.regressor)
+    defaults = [name for name in ("composition", "frequency") if all(r.name != name for r in asked)]
+    check_language(text, asked + requests.create(defaults))
     explore(
         text,
         output,
@@ -45,7 +51,12 @@ def explore_words(path: Path, output: Path, settings: Settings) -> None:
 
 
 def _read(path: Path, settings: Settings) -> Words:
+    parts = read_annotation(path, Layout.of(settings))
+    if settings.transcript:
+        transcript = Transcript.read(settings.transcript)
+        parts = list(map(transcript.written, parts))
+        transcript.report_unused()
     stimuli = Stimuli()
-    for part in read_annotation(path):
+    for part in parts:
         stimuli.add(part, path.stem, shared=False)
     return stimuli.assemble(settings.trees)

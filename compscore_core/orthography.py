@@ -1,10 +1,15 @@
-"""Where written words take a space, and where punctuation ends a sentence."""
+"""What a word spells, where it takes a space, and where punctuation ends a sentence."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
+from functools import cache
 
-_CLITIC = re.compile(r"(['’](s|d|ll|m|re|ve|t)|n['’]t)\W*$|-[^\W\d]", re.IGNORECASE)
-_ELISION = re.compile(r"\W*([cdjlmnst]|\w*qu)['’]$", re.IGNORECASE)
+# A quoted letter, as in 'S', is neither a clitic nor an elision.
+_CLITIC = re.compile(r"(['’](s|d|ll|m|re|ve|t)|n['’]t)[^\w'’]*$", re.IGNORECASE)
+_ELISION = re.compile(r"[^\w'‘’]*([cdjlmnst]|\w*qu)['’]$", re.IGNORECASE)
+_BRACKET = re.compile(r"-[LR][RSC]B-", re.IGNORECASE)
+_CLOSERS = ",.;:!?…)]}”"
 _UNSPACED = re.compile(
     "[\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff9f\U00020000-\U0003134f]"
 )
@@ -22,17 +27,47 @@ def is_unspaced(character: str) -> bool:
     return bool(_UNSPACED.match(character))
 
 
+def letters(word: str) -> str:
+    """A word without case, spaces and punctuation. Signs that are read aloud stay."""
+    folded = unicodedata.normalize("NFC", _BRACKET.sub("", word)).casefold()
+    return folded if folded.isalnum() else "".join(filter(_is_spoken, folded))
+
+
+@cache
+def _is_spoken(character: str) -> bool:
+    category = unicodedata.category(character)
+    return character in "%&#" or not category.startswith(("P", "Z", "C", "Sk"))
+
+
+def is_elision(word: str) -> bool:
+    """Whether a word is cut short before the next, as French `j'` is."""
+    return bool(_ELISION.match(word))
+
+
+def opens(marks: str) -> bool:
+    """Whether punctuation belongs to the word after it."""
+    return bool(marks) and all(c in "`¿¡" or unicodedata.category(c) in ("Ps", "Pi") for c in marks)
+
+
 def spaces(words: Sequence[str]) -> list[bool]:
-    """Whether a space precedes each word. Blank words take none and are looked past."""
+    """Whether a space precedes each word. Blank words take none and are looked past.
+
+    Where most commas and stops have rows of their own, a tokenizer split them off, so they join
+    their word again. Where most are attached, the few bare ones stood between spaces.
+    """
+    bare = [not word.strip(_CLOSERS) for word in words if word and word[-1] in _CLOSERS]
+    tokenised = 2 * sum(bare) > len(bare)
     result, previous = [], ""
     for word in words:
         joined = (
             not word
             or not previous
             or _CLITIC.match(word)
-            or _ELISION.match(previous)
+            or (word[0] == "-" and word[1:2].islower())
+            or is_elision(previous)
             or is_unspaced(word[0])
             or is_unspaced(previous[-1])
+            or (tokenised and (not word.strip(_CLOSERS) or previous in "([{“¿¡"))
         )
         result.append(not joined)
         previous = word or previous
@@ -42,9 +77,11 @@ def spaces(words: Sequence[str]) -> list[bool]:
 def sentence_numbers(words: Sequence[str]) -> list[int] | None:
     """Number each word's sentence by punctuation, or give None for unpunctuated text."""
     capitalised = any(word[:1].isupper() for word in words)
-    numbers, number, ended = [], 0, False
+    numbers, number, ended, quoted = [], 0, False, False
     for word in words:
-        if word and not _CLOSING_MARKS.match(word):
+        closes = _CLOSING_MARKS.match(word) or (quoted and word == '"')
+        quoted ^= word.count('"') % 2 == 1
+        if word and not closes:
             # In `"Why?" she asked`, the small letter shows that the sentence goes on.
             number += ended and not (capitalised and word[0].islower())
             ended = False
@@ -55,4 +92,6 @@ def sentence_numbers(words: Sequence[str]) -> list[int] | None:
 
 def is_all_capitals(words: Sequence[str]) -> bool:
     """Whether a transcript is in capitals throughout. One or two acronyms are not enough."""
-    return "".join(words).isupper() and sum(word.isupper() for word in words) > 2
+    capitals = sum(word.isupper() for word in words)
+    # Chinese has no small letters either, and its few acronyms must stay.
+    return "".join(words).isupper() and capitals > max(2, sum(map(str.isalpha, words)) / 2)

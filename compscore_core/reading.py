@@ -8,6 +8,8 @@ import webencodings
 
 from .errors import DataError, MissingInputError
 
+LARGEST_FILE = 2_000_000_000
+
 
 def require(path: Path) -> Path:
     """Return ``path`` if it is a file whose content is there."""
@@ -20,10 +22,20 @@ def require(path: Path) -> Path:
     return path
 
 
+def check_size(path: Path, size: int, largest: int = LARGEST_FILE) -> None:
+    """Refuse a file of more than ``largest`` bytes, before any of it is read."""
+    if size > largest:
+        raise DataError(
+            f"{path} holds {size / 1e6:,.0f} MB, and the limit is {largest / 1e6:,.0f} MB. "
+            "Check that it is the right file, or split it."
+        )
+
+
 def read_text(path: Path) -> str:
     """Read UTF-8, or the encoding that a byte-order mark names."""
     try:
-        text = webencodings.decode(require(path).read_bytes(), "utf-8", errors="strict")[0]
+        check_size(path, require(path).stat().st_size)
+        text = webencodings.decode(path.read_bytes(), "utf-8", errors="strict")[0]
     except PermissionError:
         raise MissingInputError(f"{path} cannot be read. Check its permissions.") from None
     except UnicodeDecodeError:
@@ -37,7 +49,7 @@ def read_json(path: Path) -> dict[str, Any]:
     """Read a JSON object."""
     try:
         content = json.loads(read_text(path))
-    except json.JSONDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise DataError(f"{path} is not valid JSON: {error}.") from None
     if not isinstance(content, dict):
         raise DataError(f"{path} must hold one JSON object, in braces.")

@@ -1,11 +1,11 @@
 """The one reader of tables, as people and spreadsheets save them."""
 
-import csv
 import re
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -13,16 +13,15 @@ import pandas as pd
 
 from .errors import DataError, listed
 from .reading import read_text
+from .rows import NUMBER, normalised, sheet_rows, text_rows
+
+__all__ = ["Table", "normalised", "read_table"]
 
 _MISSING_NUMBERS = {"", "n/a", "na", "nan", ".", "#n/a"}
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-_QUOTED = re.compile(r'"(?:[^"]|"")*"')
-
-
-def normalised(name: str) -> str:
-    """A header without its case, spaces and punctuation."""
-    return re.sub(r"[\s_.-]+", "", name).casefold()
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_PLAIN = re.compile(r"[0-9eE+.-]*")
+# Short rows are filled out, so a small file could otherwise ask for any amount of memory.
+_MOST_EMPTY_CELLS = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -57,22 +56,20 @@ class Table:
 
     def numbers(self, column: str) -> np.ndarray:
         """A column as floats, with NaN where missing."""
+        if self._matrix is not None:
+            return self._matrix[:, self.cells.columns.get_loc(column)].copy()
         cells = self.cells[column].tolist()
-        values = np.full(len(cells), np.nan)
-        for row, cell in enumerate(cells):
-            if _NUMBER.fullmatch(cell):
-                if "," in cell and not self._decimal_commas:
-                    raise DataError(
-                        f"{self._place(row, column)}: the comma in {cell!r} may mark decimals or "
-                        "thousands. Write numbers with a decimal point and no other mark."
-                    )
-                values[row] = float(cell.replace(",", "."))
-            if not np.isfinite(values[row]) and cell.lower() not in _MISSING_NUMBERS:
-                raise DataError(
-                    f"{self._place(row, column)}: {cell!r} is not a number. "
-                    "Write a plain number, or n/a if it is missing."
-                )
-        return values
+        if (values := _plain_numbers(cells)) is not None:
+            return values
+        if any("," in cell for cell in cells):
+            cells = self._without_commas(cells, column)
+            if (values := _plain_numbers(cells)) is not None:
+                return values
+        row = next(row for row, cell in enumerate(cells) if _plain_numbers([cell]) is None)
+        raise DataError(
+            f"{self._place(row, column)}: {self.cells[column].iloc[row]!r} is not a number. "
+            "Write a plain number, or n/a if it is missing."
+        )
 
     def values(self, column: str) -> np.ndarray | list[str | None]:
         """A column of unknown kind: numbers if it holds nothing else, otherwise text."""
@@ -84,82 +81,85 @@ class Table:
     def _place(self, row: int, column: str) -> str:
         return f"{self.path}, line {self.cells.index[row]}, column {column!r}"
 
+    def _without_commas(self, cells: list[str], column: str) -> list[str]:
+        """Turn decimal commas into points, unless some mark may stand for thousands."""
+        first = next(row for row, cell in enumerate(cells) if "," in cell)
+        if not NUMBER.fullmatch(cells[first]):
+            return cells
+        doubtful = (row for row, c in enumerate(cells) if "." in c and _THOUSANDS.fullmatch(c))
+        if (row := next(doubtful, None) if self._decimal_commas else first) is not None:
+            raise DataError(
+                f"{self._place(row, column)}: the {'comma' if row == first else 'point'} in "
+                f"{cells[row]!r} may mark decimals or thousands. Write numbers with a decimal "
+                "point and no other mark."
+            )
+        return [cell.replace(",", ".") for cell in cells]
+
+    @cached_property
+    def _matrix(self) -> np.ndarray | None:
+        """A table of nothing but numbers is converted row by row, as its cells lie in memory."""
+        if _plain_numbers(self.cells.iloc[:1].to_numpy().ravel().tolist()) is None:
+            return None
+        values = _plain_numbers(self.cells.to_numpy().ravel().tolist())
+        return None if values is None else values.reshape(self.cells.shape)
+
     @cached_property
     def _decimal_commas(self) -> bool:
         """Whether some number, such as 0,25, shows that commas mark decimals."""
-        return any(
-            "," in cell and _NUMBER.fullmatch(cell) and not _THOUSANDS.fullmatch(cell)
-            for name in self.cells.columns
-            if "word" not in normalised(name) or "onset" in normalised(name)
-            for cell in self.cells[name].tolist()
-        )
+        for name, column in self.cells.items():
+            marked = [cell for cell in column.tolist() if "," in cell]
+            if (
+                normalised(str(name)) not in ("word", "words")
+                and all(map(NUMBER.fullmatch, marked))
+                and not all(map(_THOUSANDS.fullmatch, marked))
+            ):
+                return True
+        return False
+
+
+def _plain_numbers(cells: list[str]) -> np.ndarray | None:
+    """Finite numbers with NaN where missing, or None if any cell holds something else."""
+    # Python alone would also read `1_0`, `inf` and the digits of other scripts.
+    if _PLAIN.fullmatch("".join(cells)):
+        with suppress(ValueError):
+            values = np.array(cells, float)
+            return values if np.isfinite(values).all() else None
+    given = [cell.lower() not in _MISSING_NUMBERS for cell in cells]
+    if all(given) or (numbers := _plain_numbers(list(compress(cells, given)))) is None:
+        return None
+    values = np.full(len(cells), np.nan)
+    values[given] = numbers
+    return values
 
 
 def read_table(path: Path, expect: Collection[str] = (), text: str | None = None) -> Table:
-    """Read a table split by tabs, semicolons or commas, in which one line is one row.
+    """Read an .xlsx sheet, or text split by tabs, semicolons or commas.
 
     The header is the first row with one of the names in ``expect``, or failing that the first
     that is not a title. ``text`` is the file's content, where the caller has it already.
     """
-    numbered = enumerate(re.split(r"\r\n|\r|\n", read_text(path) if text is None else text), 1)
-    lines = {number: line for number, line in numbered if line.strip()}
-    if not lines:
-        raise DataError(f"{path} is empty.")
-    start, delimiter = _find_header(lines, expect)
-    rows = _split({n: line for n, line in lines.items() if n >= start}, delimiter)
-    header = rows.pop(start)
+    if text is None and path.suffix.lower() == ".xlsx":
+        rows = sheet_rows(path, expect)
+    else:
+        rows = text_rows(path, read_text(path) if text is None else text, expect)
+    header = rows.pop(next(iter(rows)))
     rows = {number: row for number, row in rows.items() if any(row)}
-    for number, row in rows.items():
-        if any(row[len(header) :]):
-            raise DataError(
-                f"{path}, line {number} has {len(row)} cells, but the header has {len(header)}. "
-                f"Put a cell that holds {delimiter!r} in double quotes."
-            )
-        row[:] = (row + [""] * len(header))[: len(header)]
     if not rows:
         raise DataError(f"{path} has a header but no rows.")
+    width = len(header)
+    if sum(width - len(row) for row in rows.values()) > _MOST_EMPTY_CELLS:
+        raise DataError(f"{path} has {width} columns, and far shorter rows. Check its header.")
+    for number, row in rows.items():
+        if any(row[width:]):
+            raise DataError(
+                f"{path}, line {number} has {len(row)} cells, but the header has {width}. "
+                "Put a cell that holds a comma, semicolon or tab in double quotes."
+            )
+        if len(row) != width:
+            row[:] = (row + [""] * width)[:width]
     names = pd.Index([name or f"unnamed{i + 1}" for i, name in enumerate(header)])
     if names.has_duplicates:
         raise DataError(f"{path} has two columns named {names[names.duplicated()][0]!r}.")
-    cells = pd.DataFrame(list(rows.values()), list(rows), names, dtype=object)
-    used = [bool(name) or cells.iloc[:, i].any() for i, name in enumerate(header)]
-    return Table(path, cells.loc[:, np.array(used, bool)])
-
-
-def _find_header(lines: dict[int, str], expect: Collection[str]) -> tuple[int, str]:
-    """The header's line number and its delimiter."""
-    wanted = {normalised(name) for name in expect}
-    top = list(lines.items())[:50]
-    for number, line in top:
-        for delimiter in "\t;,":
-            if wanted & {normalised(cell.strip('" ')) for cell in line.split(delimiter)}:
-                return number, delimiter
-    # A title may hold a comma, so the delimiter is one that most lines have.
-    delimiter = next((d for d in "\t;," if 2 * sum(d in line for _, line in top) > len(top)), "\t")
-    filled = {n: sum(bool(c.strip()) for c in line.split(delimiter)) for n, line in top}
-    return next(n for n in filled if 2 * filled[n] > max(filled.values())), delimiter
-
-
-def _split(lines: dict[int, str], delimiter: str) -> dict[int, list[str]]:
-    """Split each line alone, so that a stray quote can never swallow the next."""
-    quoting = delimiter != "\t" or _quotes_are_syntax(list(lines.values()))
-    rows = {}
-    for number, line in lines.items():
-        row = line.split(delimiter)
-        if quoting and '"' in line:
-            with suppress(csv.Error):
-                reader = csv.reader([line], delimiter=delimiter, strict=True, skipinitialspace=True)
-                row = next(reader)
-        rows[number] = [cell.strip() for cell in row]
-    return rows
-
-
-def _quotes_are_syntax(lines: list[str]) -> bool:
-    """Whether a tab-separated file's quotes wrap its cells, or are its words' own.
-
-    A writer that quotes does so for the header too, or doubles the quotes inside a cell.
-    """
-    cells = [cell.strip() for line in lines if '"' in line for cell in line.split("\t")]
-    quoted = [cell for cell in cells if '"' in cell]
-    wrapped = all(_QUOTED.fullmatch(cell) for cell in quoted)
-    return '"' in lines[0] or (wrapped and any('""' in cell for cell in quoted))
+    cells = np.array(list(rows.values()), object)
+    used = np.array([bool(name) or any(cells[:, i]) for i, name in enumerate(header)])
+    return Table(path, pd.DataFrame(cells[:, used], list(rows), names[used], dtype=object))

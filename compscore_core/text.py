@@ -14,6 +14,7 @@ from .errors import DataError, listed
 log = logging.getLogger("compscore")
 
 STRUCTURE = ("word", "stimulus", "passage", "sentence", "space", "tree")
+MOST_WORDS = 1_000_000
 
 
 class Text:
@@ -37,6 +38,7 @@ class Text:
         given = words if isinstance(words, pd.DataFrame) else pd.DataFrame({"word": list(words)})
         if "word" not in given:
             raise DataError(f"A text needs a 'word' column; found {listed(given.columns)}.")
+        check_length(len(given), "The text")
         table = given.reset_index(drop=True)
         table["word"] = table["word"].fillna("").astype(str).str.strip()
         if not (table["word"] != "").any():
@@ -44,7 +46,7 @@ class Text:
         defaults = {"stimulus": "text", "passage": None, "sentence": None, "space": None}
         table = table.assign(**{k: v for k, v in defaults.items() if k not in table})
         table["tree"] = table["tree"].fillna("") if "tree" in table else ""
-        table["stimulus"] = table["stimulus"].astype(str)
+        table["stimulus"] = table["stimulus"].astype(object).fillna("text").astype(str)
 
         firsts = table["stimulus"][_changes(table["stimulus"])]
         if firsts.duplicated().any():
@@ -80,6 +82,11 @@ class Text:
         """Whether any stimulus has known sentences."""
         return bool(self._table["sentence"].notna().any())
 
+    @staticmethod
+    def letters(word: str) -> str:
+        """A word without case, spaces and punctuation, as it is compared with a tree's leaves."""
+        return orthography.letters(word)
+
     def spans(self, unit: str) -> list[slice]:
         """The rows of each ``"sentence"``, ``"passage"`` or ``"stimulus"``.
 
@@ -92,6 +99,14 @@ class Text:
     @cached_property
     def _digest(self) -> str:
         return digest(self._table.to_csv(index=False))
+
+
+def check_length(n_words: int, source: object) -> None:
+    """Refuse a text beyond the limit, before any work is done on it."""
+    if n_words > MOST_WORDS:
+        raise DataError(
+            f"{source} has more than {MOST_WORDS:,} words, which is the limit. Analyse it in parts."
+        )
 
 
 def text_digest(text: Text) -> str:

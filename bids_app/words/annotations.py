@@ -1,136 +1,108 @@
-"""Reading a file of words: a word table, an `_events.tsv`, or plain text."""
+"""Reading a file of words, in whichever format it has."""
 
 import logging
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
+from compscore_core.errors import DataError
+from compscore_core.reading import check_size, read_text, require
+from compscore_core.tables import normalised, read_table
+from compscore_core.text import check_length
 
-from compscore_core.errors import DataError, listed
-from compscore_core.reading import read_text
-from compscore_core.tables import Table, normalised, read_table
-from compscore_core.text import STRUCTURE
+from ..settings import Settings
+from .aligners import gentle_table, json_words
+from .part import LARGEST_WORD_FILE, Part, parts_of
+from .plain_text import plain_words
+from .textgrid import is_textgrid, textgrid_words
+from .transcripts import Transcript
+from .word_table import USUAL, Headers, named_headers, table_words, word_headers
 
 log = logging.getLogger("compscore")
 
-WORD = ("word", "words")
-_ONSET = ("onset", "word onset", "start")
-_OFFSET = ("offset", "word offset", "end")
-# Aligners let neighbouring words overlap a little.
-_OVERLAP = 1.0
+_SUFFIXES = (".textgrid", ".json", ".tsv", ".csv", ".xlsx", ".txt", "")
 
 
 @dataclass(frozen=True)
-class Part:
-    """One stimulus of a file. ``name`` is its value in the stimulus or section column.
+class Layout:
+    """Where the words are, as far as the user said."""
 
-    ``table`` has word, onset and duration (NaN if untimed), any sentence and passage, and then
-    the file's own columns.
-    """
+    tier: str | None = None
+    headers: Headers = field(default_factory=dict)
 
-    path: Path
-    name: str | None
-    table: pd.DataFrame
-
-    def __str__(self) -> str:
-        return f"{self.path}" + (f" ({self.name})" if self.name else "")
-
-    @property
-    def offsets(self) -> np.ndarray:
-        return (self.table["onset"] + self.table["duration"].fillna(0)).to_numpy()
+    @classmethod
+    def of(cls, settings: Settings) -> "Layout":
+        return cls(settings.word_tier, named_headers(settings.word_columns))
 
 
-def read_annotation(path: Path) -> list[Part]:
+def read_annotation(path: Path, layout: Layout | None = None) -> list[Part]:
     """A file's stimuli, in order."""
-    if path.suffix.lower() == ".txt":
+    layout, suffix = layout or Layout(), path.suffix.lower()
+    check_size(path, require(path).stat().st_size, LARGEST_WORD_FILE)
+    if suffix not in _SUFFIXES:
+        raise DataError(
+            f"{path} must be a .TextGrid, Gentle's or Whisper's .json, a word table (.tsv, .csv or "
+            ".xlsx) or plain text (.txt)."
+        )
+    if suffix == ".json":
+        return [_with_own_transcript(path)]
+    names = word_headers(layout.headers)
+    if suffix == ".xlsx":
+        table = read_table(path, names)
+    else:
         text = read_text(path)
-        first = text.lstrip().partition("\n")[0]
-        if not ("\t" in first and set(WORD) & set(map(normalised, first.split("\t")))):
-            return [_plain_text(path, text)]
-    elif path.suffix.lower() not in (".tsv", ".csv"):
-        raise DataError(f"{path} must be a word table (.tsv or .csv) or plain text (.txt).")
-    return word_parts(read_table(path, WORD + _ONSET))
-
-
-def word_parts(table: Table) -> list[Part]:
-    """Split a word table by its stimulus or section column."""
-    table = _without_other_events(table)
-    word, onset = table.require(*WORD), table.find(*_ONSET)
-    length = table.find("duration") or table.find(*_OFFSET)
-    section = table.find("stimulus", "section")
-    columns = {"word": table.texts(word), "onset": np.nan, "duration": np.nan}
-    if onset:
-        length = length or table.require("duration", *_OFFSET)
-        columns["onset"], columns["duration"] = _times(table, onset, length)
-    used = {word, onset, length, section}
-    for unit in ("sentence", "passage"):
-        if header := table.find(unit):
-            columns[unit] = [label or None for label in table.texts(header)]
-            used.add(header)
-    for header in table.cells.columns.difference([*used - {None}, *STRUCTURE], sort=False):
-        columns[header] = table.values(header)
-    words = pd.DataFrame(columns, table.cells.index)
-    if not (words["word"] != "").any():
-        raise DataError(f"{table.path} has no words in its column {word!r}.")
-    if blank := int((words["word"] == "").sum()):
-        log.info("%s has %d blank words.", table.path.name, blank)
-
-    names = pd.Series(table.texts(section) if section else "", words.index)
-    if (names == "").any() and (names != "").any():
-        line = names.index[names == ""][0]
-        raise DataError(f"{table.path}, line {line} has no {section}. Fill in every row.")
-    parts = []
-    for _, rows in words.groupby((names != names.shift()).cumsum()):
-        _check_order(rows["onset"].dropna(), table.path)
-        parts.append(Part(table.path, names[rows.index[0]] or None, rows.reset_index(drop=True)))
+        if suffix == ".textgrid" or is_textgrid(text):
+            return parts_of(path, textgrid_words(path, text, layout.tier), "word")
+        if suffix in (".txt", "") and not _has_header(text, layout.headers):
+            return [Part(path, None, plain_words(path, text))]
+        _check_rows(path, text)
+        table = gentle_table(path, text) or read_table(path, names, text)
+    parts = parts_of(path, table_words(table, layout.headers))
+    _check_sections(parts)
     return parts
 
 
-def _without_other_events(table: Table) -> Table:
-    """Drop the rows of any trial type that never has a word, such as button presses."""
-    if not (column := table.find("trial_type")):
-        return table
-    kinds = table.cells[column]
-    worded = kinds.isin(kinds[[bool(word) for word in table.texts(table.require(*WORD))]])
-    if worded.all() or not worded.any():
-        return table
-    log.info("%s: rows of type %s are not words.", table.path.name, listed(kinds[~worded].unique()))
-    return Table(table.path, table.cells[worded])
+def read_events(path: Path, layout: Layout) -> list[Part]:
+    """The stimuli of an `_events.tsv`; none if it has no column of words."""
+    check_size(path, require(path).stat().st_size, LARGEST_WORD_FILE)
+    _check_rows(path, text := read_text(path))
+    names = word_headers(layout.headers, is_events=True)
+    table = read_table(path, (*names, "onset"), text)
+    return parts_of(path, table_words(table, layout.headers)) if table.find(*names) else []
 
 
-def _times(table: Table, onset: str, length: str) -> tuple[np.ndarray, np.ndarray]:
-    onsets, durations = table.numbers(onset), table.numbers(length)
-    lines = table.cells.index
-    if normalised(length) != "duration":
-        durations = np.round(durations - onsets, 9)
-    elif (durations < 0).any():
-        raise DataError(f"{table.path}, line {lines[durations < 0][0]} has a negative duration.")
-    for odd, remark in [
-        (durations < 0, "end before they start, and count at that end"),
-        (np.isnan(onsets), "are untimed, so they are context but get no impulse"),
-        (np.isnan(durations) & ~np.isnan(onsets), "have no end, so they count at their onset"),
-    ]:
-        if odd.any():
-            where = listed(lines[odd], 3)
-            log.warning("%s: %d words %s (lines %s).", table.path, odd.sum(), remark, where)
-    return onsets, durations
+def _check_rows(path: Path, text: str) -> None:
+    """Refuse a table that is too long before splitting it. Half of its rows may be pauses."""
+    check_length(max(text.count("\n"), text.count("\r")) // 2, path)
 
 
-def _check_order(onsets: pd.Series, path: Path) -> None:
-    if len(back := onsets.index[onsets.diff() < -_OVERLAP]):
-        raise DataError(
-            f"{path}, line {back[0]}: time runs backward, to {onsets[back[0]]:g}. Put the words in "
-            "the order heard, and add a section column if times restart."
-        )
+def _with_own_transcript(path: Path) -> Part:
+    """Gentle's words have lost their punctuation, but its file keeps the text."""
+    rows, text = json_words(path)
+    (part,) = parts_of(path, rows, "word")
+    try:
+        return Transcript({path: text}).written(part) if text else part
+    except DataError as error:
+        log.warning("The file's own transcript is not used. %s", error)
+        return part
 
 
-def _plain_text(path: Path, text: str) -> Part:
-    """Words are split at white space, and passages at empty lines."""
-    passages = [passage.split() for passage in re.split(r"\n\s*\n", text)]
-    rows = [(word, number) for number, words in enumerate(passages) for word in words]
-    if not rows:
-        raise DataError(f"{path} has no words.")
-    table = pd.DataFrame(rows, columns=["word", "passage"])
-    return Part(path, None, table.assign(onset=np.nan, duration=np.nan))
+def _has_header(text: str, named: Headers) -> bool:
+    """Whether a .txt file is a table. A text may begin `Words, words, words`."""
+    words = set(map(normalised, word_headers(named)))
+    others = {normalised(name) for names in (*USUAL.values(), named.values()) for name in names}
+    for line in text[:5000].splitlines()[:10]:
+        cells = {normalised(cell.strip('" ')) for cell in re.split(r"[\t;,]", line)}
+        if cells & words and ("\t" in line.strip() or cells & (others - words)):
+            return True
+    return False
+
+
+def _check_sections(parts: list[Part]) -> None:
+    seen: dict[str | None, Part] = {}
+    for part in parts:
+        if not seen.setdefault(part.name, part).table["word"].equals(part.table["word"]):
+            raise DataError(
+                f"{part.path}: section {part.name} returns with other words. Keep each section's "
+                "rows together, and give different sections different names."
+            )

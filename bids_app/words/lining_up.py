@@ -9,6 +9,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
+from compscore_core.orthography import is_elision, letters, opens
+
 # What aligners leave of an English contraction, and the words for which it may stand.
 _FRAGMENTS = {
     "s": ("is", "has", "us", "does"),
@@ -26,7 +28,8 @@ _FRAGMENTS = {
 }
 _CONTRACTION = re.compile(r"(.+?)(nt|n|s|d|ll|m|re|ve)")
 _LIKE_SPELLING = 0.8
-_LONGEST_GROUP = 12
+_LONGEST_GROUP = 24
+_SHOWN = 6
 _SLIP_LENGTHS = range(3, 13)
 
 
@@ -44,12 +47,6 @@ class MismatchError(Exception):
 
     def __init__(self, word: int, leaf: int) -> None:
         self.word, self.leaf = word, leaf
-
-
-def letters(word: str) -> str:
-    """A word without case, spaces and punctuation. Signs that are read aloud stay."""
-    folded = unicodedata.normalize("NFC", word).casefold()
-    return "".join(c for c in folded if c in "%&#" or not _is_silent(c))
 
 
 def line_up(words: Sequence[str], leaves: Sequence[str]) -> list[Match]:
@@ -91,7 +88,7 @@ def _matches(words: Sequence[str], leaves: Sequence[str], i: int, j: int) -> Ite
     if words[i] == leaves[j]:
         yield match(1, 1)
         return
-    group = _group(words[i : i + _LONGEST_GROUP], leaves[j : j + _LONGEST_GROUP])
+    group = spell_alike(words, leaves, i, j)
     # Row for row is preferred for `don`, `t`, and for `don't` before a blank cell.
     if group and min(group) == 1 and "" not in words[i + 1 : i + 2]:
         yield match(*group)
@@ -109,13 +106,51 @@ def _matches(words: Sequence[str], leaves: Sequence[str], i: int, j: int) -> Ite
             return
 
 
-def _group(words: Sequence[str], leaves: Sequence[str]) -> tuple[int, int] | None:
-    """The fewest words and leaves that spell the same."""
-    for m in range(1, len(words) + 1):
-        for n in range(1, len(leaves) + 1):
-            if "".join(words[:m]) == "".join(leaves[:n]):
-                return m, n
-    return None
+def spell_alike(
+    words: Sequence[str], leaves: Sequence[str], i: int, j: int
+) -> tuple[int, int] | None:
+    """The fewest words from ``i`` and leaves from ``j`` that spell the same."""
+    ours, theirs, m, n = words[i], leaves[j], 1, 1
+    while ours != theirs and max(m, n) < _LONGEST_GROUP:
+        if theirs.startswith(ours) and i + m < len(words):
+            ours, m = ours + words[i + m], m + 1
+        elif ours.startswith(theirs) and j + n < len(leaves):
+            theirs, n = theirs + leaves[j + n], n + 1
+        else:
+            break
+    return (m, n) if ours == theirs else None
+
+
+def cut(written: str, words: Sequence[str]) -> list[str]:
+    """Cut ``written`` into the ``words`` that spell it. A space goes with the piece after it."""
+    pieces, end = [], 0
+    for word in words[:-1]:
+        start, missing = end, len(letters(word))
+        while missing > 0 and end < len(written):
+            missing, end = missing - len(letters(written[end])), end + 1
+        while start < end < len(written) and not letters(mark := written[end]):
+            # `'t` and `-ups` keep their mark, which shows that they join the word before.
+            joins = mark in "'’-" and written[end + 1 : end + 2].isalnum()
+            if opens(mark) or (joins and not is_elision(written[start : end + 1].strip())):
+                break
+            end += 1
+        end = start + len(written[start:end].rstrip())
+        pieces.append(written[start:end])
+    return [*pieces, written[end:]]
+
+
+def split_marks(word: str) -> tuple[str, str, str]:
+    """The punctuation before a word, the word itself, and the punctuation after it."""
+    inner = [index for index, character in enumerate(word) if letters(character)]
+    start, stop = (inner[0], inner[-1] + 1) if inner else (0, 0)
+    return word[:start], word[start:stop], word[stop:]
+
+
+def around(words: Sequence[str], index: int) -> str:
+    """Show one word among its neighbours."""
+    before, after = words[max(0, index - _SHOWN) : index], words[index + 1 : index + 1 + _SHOWN]
+    here = f">>{(words[index] or '_') if index < len(words) else 'END'}<<"
+    return " ".join(word or "_" for word in [*before, here, *after])
 
 
 def _is_form_of(word: str, leaf: str) -> bool:
@@ -148,8 +183,3 @@ def _stands_for(fragment: str, leaf: str) -> bool:
 
 def _unaccented(word: str) -> str:
     return "".join(c for c in unicodedata.normalize("NFD", word) if not unicodedata.combining(c))
-
-
-def _is_silent(character: str) -> bool:
-    category = unicodedata.category(character)
-    return category[0] in "PZC" or category == "Sk"

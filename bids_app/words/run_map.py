@@ -1,6 +1,9 @@
 """The --run-map table: which run gets which words, and when they start."""
 
-from collections.abc import Mapping
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +12,10 @@ from compscore_core.errors import DataError, listed
 from compscore_core.tables import read_table
 
 _SELECTORS = {"subject": "sub", "session": "ses", "task": "task", "run": "run"}
-_VALUES = ("annotation", "section", "offset")
+_VALUES = ("annotation", "section", "transcript", "offset")
+_ALIASES = {"subject": ("sub", "participant", "participant_id"), "session": ("ses",)}
+
+_Selector = tuple[tuple[str, str], ...]
 
 
 class RunMap:
@@ -17,56 +23,62 @@ class RunMap:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        table = read_table(path, [*_SELECTORS, *_VALUES])
-        headers = {name: h for name in (*_SELECTORS, *_VALUES) if (h := table.find(name))}
-        unknown = table.cells.columns.difference(list(headers.values()))
+        names = (*_SELECTORS, *_VALUES)
+        table = read_table(path, names)
+        headers = {name: h for name in names if (h := table.find(name, *_ALIASES.get(name, ())))}
+        # A misspelt selector would otherwise match every run.
+        unknown = table.cells.columns.difference([*headers.values(), "unnamed1"])
         if len(unknown) or not headers.keys() & set(_VALUES):
             raise DataError(
-                f"{path} has the columns {listed(table.cells.columns)}. A run map takes "
+                f"{path} has the columns {listed(table.cells.columns)}. A run map takes only "
                 f"{listed(_SELECTORS)}, and at least one of {listed(_VALUES)}."
             )
         columns = {name: table.texts(header) for name, header in headers.items()}
         if "offset" in headers:
             offsets = table.numbers(headers["offset"])
             columns["offset"] = ["" if np.isnan(offset) else str(offset) for offset in offsets]
-        self.rows = []
+        if "section" in headers:
+            columns["section"] = list(map(by_value, columns["section"]))
+        self._rows: dict[_Selector, list[tuple[int, dict[str, str]]]] = defaultdict(list)
+        self.annotations = list(dict.fromkeys(filter(None, columns.get("annotation", ()))))
         for row, line in enumerate(table.cells.index):
             cells = {name: column[row] for name, column in columns.items() if column[row]}
-            selector = {
-                key: cells.pop(name).removeprefix(f"{key}-")
+            selector = tuple(
+                (key, by_value(cells.pop(name).removeprefix(f"{key}-")))
                 for name, key in _SELECTORS.items()
                 if name in cells
-            }
-            self.rows.append((line, selector, cells))
+            )
+            self._rows[selector].append((line, cells))
 
-    @property
-    def annotations(self) -> list[str]:
-        return list(dict.fromkeys(v["annotation"] for _, _, v in self.rows if "annotation" in v))
-
-    def unused_lines(self, runs: list[dict[str, str]]) -> list[int]:
-        return [line for line, s, _ in self.rows if not any(_matches(s, run) for run in runs)]
+    def unused_lines(self, runs: Iterable[Mapping[str, str]]) -> list[int]:
+        used = {selector for run in runs for selector in _selectors(run)}
+        return sorted(line for s, rows in self._rows.items() if s not in used for line, _ in rows)
 
     def lookup(self, entities: Mapping[str, str]) -> dict[str, str]:
-        """The annotation, section and offset of one run, as far as the map gives them."""
-        matching = [row for row in self.rows if _matches(row[1], entities)]
+        """The annotation, section, transcript and offset of a run, as far as the map gives them."""
+        matching = [(len(s), *row) for s in _selectors(entities) for row in self._rows.get(s, ())]
         found = {}
         for name in _VALUES:
-            rows = [(len(s), line, values[name]) for line, s, values in matching if name in values]
-            best = [row for row in rows if row[0] == max(rows)[0]]
-            if len({value for _, _, value in best}) > 1:
+            rows = [(rank, line, cells[name]) for rank, line, cells in matching if name in cells]
+            top = max((rank for rank, _, _ in rows), default=None)
+            best = {line: value for rank, line, value in rows if rank == top}
+            if len(set(best.values())) > 1:
                 raise DataError(
-                    f"{self.path}, lines {listed(line for _, line, _ in best)} give one run "
-                    f"different values of {name}. Keep one, or make one more specific."
+                    f"{self.path}, lines {listed(sorted(best))} give one run different values of "
+                    f"{name}. Keep one, or make one more specific."
                 )
             if best:
-                found[name] = best[0][2]
+                found[name] = best.popitem()[1]
         return found
 
 
-def _matches(selector: Mapping[str, str], entities: Mapping[str, str]) -> bool:
-    """Numbers match by value, since a spreadsheet saves 01 as 1."""
+def by_value(label: str) -> str:
+    """Numbers match by value, since a spreadsheet saves 01 as 1, and pandas as 1.0."""
+    number = re.fullmatch(r"([0-9]+)(?:[.,]0+)?", label)
+    return (number[1].lstrip("0") or "0") if number else label
 
-    def plain(label: str) -> str | int:
-        return int(label) if label.isdecimal() else label
 
-    return all(plain(entities.get(key, "")) == plain(label) for key, label in selector.items())
+def _selectors(entities: Mapping[str, str]) -> Iterator[_Selector]:
+    """Every selector that matches a run."""
+    own = [(key, by_value(entities[key])) for key in _SELECTORS.values() if key in entities]
+    return (selector for size in range(len(own) + 1) for selector in combinations(own, size))

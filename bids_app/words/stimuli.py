@@ -10,8 +10,9 @@ import pandas as pd
 from compscore_core import Text
 from compscore_core.columns import file_label
 from compscore_core.errors import DataError, listed
+from compscore_core.text import check_length
 
-from .annotations import Part
+from .part import Part
 
 log = logging.getLogger("compscore")
 
@@ -52,6 +53,7 @@ class Stimuli:
         if key not in self._stimuli:
             self._stimuli[key] = _Stimulus(part, hint, self._length)
             self._length += len(part.table)
+            check_length(self._length, f"With {part}, the text")
         known = self._stimuli[key]
         if part is not known.part:
             first, this = known.part.table, part.table
@@ -60,7 +62,7 @@ class Stimuli:
                     raise DataError(
                         f"{part} has the words of {known.part}, but other {unit}s. Make them agree."
                     )
-            own = first.columns.difference(["sentence", "passage"])
+            own = first.columns.difference(["sentence", "passage", "space"])
             known.differing |= {c for c in own if c not in this or not first[c].equals(this[c])}
         return known.start
 

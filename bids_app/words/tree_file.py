@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from compscore_core.errors import DataError, listed
-from compscore_core.reading import read_text
+from compscore_core.reading import check_size, read_text, require
+
+from .part import LARGEST_WORD_FILE
 
 log = logging.getLogger("compscore")
 
@@ -15,7 +17,8 @@ _ESCAPES = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{"
 _ESCAPE = re.compile(r"-[LR][RSC]B-|\\(?=[/*])", re.IGNORECASE)
 _QUOTED_CELL = re.compile(r'(?:^|(?<=[,;\t])) *"((?:[^"]|"")*)" *(?=[,;\t]|$)', re.MULTILINE)
 # A bracket in a title, as in `Trees (version 2)`, neither starts a cell nor holds another.
-_TREE_START = re.compile(r"(?:^|(?<=[,;\t]))\s*\((?![^\s()]+\))|\(\s*[^\s()]*\s*\(")
+_TREE_START = re.compile(r"(?:^|(?<=[,;\t])) *\((?![^\s()]+\))|\(\s*+[^\s()]*+\s*+\(")
+DEEPEST_TREE = 200
 _BRACKET_ADVICE = "Balance its brackets, and write those of the text as -LRB- and -RRB-."
 
 
@@ -30,6 +33,7 @@ class Parse:
 
 def read_trees(path: Path) -> list[Parse]:
     """Read Penn-style trees, one a line or pretty-printed, bare or in a spreadsheet's cells."""
+    check_size(path, require(path).stat().st_size, LARGEST_WORD_FILE)
     text = re.sub(r"\r\n?", "\n", read_text(path))
     text = _QUOTED_CELL.sub(lambda cell: cell[1].replace('""', '"'), text)
     # A spreadsheet that cut the lines at commas may save them with tabs.
@@ -63,6 +67,11 @@ def _bracketed(text: str, path: Path) -> Iterator[tuple[int, str]]:
                 raise DataError(f"{path}, line {number} closes a tree twice. {_BRACKET_ADVICE}")
             first = first if depth else number
             depth += token == "("
+            if depth > DEEPEST_TREE:
+                raise DataError(
+                    f"{path}, line {first}: the tree is more than {DEEPEST_TREE} brackets deep, "
+                    f"which is the limit. {_BRACKET_ADVICE}"
+                )
             (pieces if depth else outside).append(token)
             depth -= token == ")"
             if pieces and not depth:

@@ -1,8 +1,6 @@
 """Giving an annotation the words, sentences and parses of a tree file."""
 
 import logging
-import unicodedata
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from compscore_core.errors import DataError, listed
+from compscore_core.orthography import letters, opens
 
-from .lining_up import Match, MismatchError, letters, line_up
+from .lining_up import Match, MismatchError, around, cut, line_up, split_marks
 from .tree_file import Parse, read_trees, unescaped
 
 log = logging.getLogger("compscore")
 
 _MOST_SLIPPED = 0.01
-_SHOWN = 6
 
 
 @dataclass(frozen=True)
@@ -103,8 +101,8 @@ class _Places:
         if leaf < len(self.leaves):
             theirs = f"line {self.leaves[leaf].line}"
         return (
-            f"\n  annotation, {ours}: {_around(self.table['word'].tolist(), row)}"
-            f"\n  trees, {theirs}: {_around([leaf.word for leaf in self.leaves], leaf)}"
+            f"\n  annotation, {ours}: {around(self.table['word'].tolist(), row)}"
+            f"\n  trees, {theirs}: {around([leaf.word for leaf in self.leaves], leaf)}"
         )
 
     def error(self, fault: str, word: int, leaf: int) -> DataError:
@@ -112,12 +110,6 @@ class _Places:
             f"The trees of {self.path} {fault}:{self.show(word, leaf)}\n"
             "Give one tree for each sentence of every stimulus, in order, or mend either file here."
         )
-
-
-def _around(words: Sequence[str], index: int) -> str:
-    shown = [word or "_" for word in words]
-    here = f">>{shown[index] if index < len(shown) else 'END'}<<"
-    return " ".join([*shown[max(0, index - _SHOWN) : index], here, *shown[index + 1 :][:_SHOWN]])
 
 
 def _spoken(parses: list[Parse], path: Path) -> list[Parse]:
@@ -153,17 +145,10 @@ def _spellings(words: list[str], leaves: list[str]) -> list[str]:
         return leaves
     if letters("".join(words)) != letters("".join(leaves)):
         return [" ".join(leaves)]
-    if len(words) == 1 and (core := _split_marks(words[0])[1]) and not core.isalnum():
+    if len(words) == 1 and (core := split_marks(words[0])[1]) and not core.isalnum():
         # The leaves of `well-known` have lost its hyphen.
         return [core]
-    # A mark goes with the later piece, so that `'t` and `-ups` join the word before them.
-    rest, pieces = "".join(leaves), []
-    for word in words[:-1]:
-        size = len(letters(word))
-        cut = next(n for n in range(len(rest) + 1) if len(letters(rest[:n])) >= size)
-        pieces.append(rest[:cut])
-        rest = rest[cut:]
-    return [*pieces, rest]
+    return cut("".join(leaves), words)
 
 
 def _as_written(word: str, spelling: str) -> str:
@@ -172,16 +157,9 @@ def _as_written(word: str, spelling: str) -> str:
     same = letters(word) == letters(spelling) and spelling.casefold().replace("’", "'") in plain
     if same and word not in ("TRUE", "FALSE"):
         return word
-    before, _, after = _split_marks(word)
-    opening, _, closing = _split_marks(spelling)
+    before, _, after = split_marks(word)
+    opening, _, closing = split_marks(spelling)
     return before.rstrip("'’").removesuffix(opening) + spelling + after.removeprefix(closing)
-
-
-def _split_marks(word: str) -> tuple[str, str, str]:
-    """The punctuation before a word, the word itself, and the punctuation after it."""
-    inner = [index for index, character in enumerate(word) if letters(character)]
-    start, stop = (inner[0], inner[-1] + 1) if inner else (0, 0)
-    return word[:start], word[start:stop], word[stop:]
 
 
 def _stretches(table: pd.DataFrame, units: list[str]) -> np.ndarray:
@@ -196,18 +174,14 @@ def _filled(sentence: pd.Series, table: pd.DataFrame) -> pd.Series:
     """Put each leafless row in the sentence before it, or an opening mark in the one after."""
     word, units = table["word"], ["stimulus", "passage", "sentence"]
     odd_quote = word.str.count('"').groupby(_stretches(table, units[:2])).cumsum() % 2 == 1
-    opens = word.map(_opens).astype(bool) | ((word == '"') & odd_quote)
+    opening = word.map(opens).astype(bool) | ((word == '"') & odd_quote)
     for depth in (3, 2):
         groups = sentence.groupby(_stretches(table, units[:depth]))
         earlier, later = groups.ffill(), groups.bfill()
-        sentence = earlier.mask(opens).fillna(later).fillna(earlier)
+        sentence = earlier.mask(opening).fillna(later).fillna(earlier)
         # A blank after an opening mark must not return to the sentence before.
         sentence = sentence.cummax()
     return sentence.astype("Int64")
-
-
-def _opens(word: str) -> bool:
-    return bool(word) and all(c in "`¿¡" or unicodedata.category(c) in ("Ps", "Pi") for c in word)
 
 
 def _report(path: Path, table: pd.DataFrame, clean: list[str], sentence: pd.Series) -> None:

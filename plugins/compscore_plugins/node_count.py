@@ -1,5 +1,3 @@
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,7 +12,6 @@ from compscore_core import DataError, Regressor, Text
 from .stanza_parser import Token, parse
 
 _ROOTS = ("", "ROOT", "TOP", "VROOT", "S1")
-_BRACKET = re.compile(r"-[LR][RSC]B-", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -31,7 +28,7 @@ class NodeCount(Regressor):
 
     def compute(self, text: Text) -> pd.DataFrame:
         table = text.table
-        spelt = np.array([_letters(word) for word in text.words], object)
+        spelt = np.array([Text.letters(word) for word in text.words], object)
         spoken = (s.start + np.flatnonzero(spelt[s] != "") for s in text.spans("sentence"))
         sentences = [table.iloc[rows] for rows in spoken if len(rows)]
         given = bool((table["tree"] != "").any())
@@ -117,16 +114,16 @@ def _spoken_leaves(tree: Any) -> list[tuple[int, ...]]:
     return [
         position
         for position, (leaf, tag) in zip(tree.treepositions("leaves"), tree.pos(), strict=True)
-        if tag != "-NONE-" and _letters(leaf)
+        if tag != "-NONE-" and Text.letters(leaf)
     ]
 
 
 def _owners(tokens: list[Token], sentence: pd.DataFrame) -> np.ndarray:
     """The row of the word in which each spoken leaf ends."""
-    words = [_letters(word) for word in sentence["word"]]
+    words = [Text.letters(word) for word in sentence["word"]]
     spelt, ends = "", []
     for token, leaves in tokens:
-        whole, parts = _letters(token), list(filter(None, map(_letters, leaves)))
+        whole, parts = Text.letters(token), list(filter(None, map(Text.letters, leaves)))
         # The leaves `de` and `le` do not spell their token `du`, so both end where it does.
         sizes = (
             accumulate(map(len, parts)) if "".join(parts) == whole else [len(whole)] * len(parts)
@@ -140,15 +137,6 @@ def _owners(tokens: list[Token], sentence: pd.DataFrame) -> np.ndarray:
             "lines them up with the words."
         )
     return sentence.index.to_numpy()[np.searchsorted(np.cumsum(list(map(len, words))), ends)]
-
-
-def _letters(word: str) -> str:
-    """A word without case, spaces and punctuation. Signs that are read aloud stay."""
-    folded = unicodedata.normalize("NFC", _BRACKET.sub("", word)).casefold()
-    silent = ("P", "Z", "C", "Sk")
-    return "".join(
-        c for c in folded if c in "%&#" or not unicodedata.category(c).startswith(silent)
-    )
 
 
 def _place(sentence: pd.DataFrame) -> str:

@@ -1,0 +1,114 @@
+"""One stimulus of a word file, whatever the file's format."""
+
+import logging
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from compscore_core.errors import DataError, listed
+from compscore_core.text import check_length
+
+log = logging.getLogger("compscore")
+
+LARGEST_WORD_FILE = 200_000_000
+
+# Brackets alone do not make a mark: `<script>` and `[sic]` are words.
+_SOUNDS = (
+    r"sp|sil|silence|pause|eps|/?s|p:?|nib|usb|\*|(?:vocalized[-_])?noise|laugh(?:s|ter)?|breath"
+    r"|cough|music|applause|blank_audio|bracketed"
+)
+_MARK = re.compile(
+    r"#|sp|SP|!?(?:sil|SIL)|(?i:sentence_(?:start|end)|\{[a-z]{2,3}\}"
+    rf"|[<\[{{](?:{_SOUNDS})[>\]}}])"
+)
+# An aligner heard a word here, and did not know which.
+_UNKNOWN = ("<unk>", "<UNK>", "[unk]", "spn")
+# Aligners let neighbouring words overlap a little.
+_OVERLAP = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One stimulus of a file. ``name`` is its value in the stimulus or section column.
+
+    ``table`` has word, onset and duration (NaN if untimed), any sentence, passage and space, and
+    then the file's own columns.
+    """
+
+    path: Path
+    name: str | None
+    table: pd.DataFrame
+
+    def __str__(self) -> str:
+        return f"{self.path}" + (f" ({self.name})" if self.name else "")
+
+    @property
+    def offsets(self) -> np.ndarray:
+        return (self.table["onset"] + self.table["duration"].fillna(0)).to_numpy()
+
+
+def timed_words(words: list[str], onsets: list[float], offsets: list[float]) -> pd.DataFrame:
+    """The rows that `parts_of` takes, numbered from 1."""
+    durations = np.round(np.subtract(offsets, onsets), 9)
+    columns = {"word": pd.array(words, "str"), "onset": np.array(onsets), "duration": durations}
+    return pd.DataFrame(columns, pd.RangeIndex(1, len(words) + 1))
+
+
+def parts_of(path: Path, rows: pd.DataFrame, place: str = "line") -> list[Part]:
+    """Drop the marks, check the times, and split by any ``stimulus`` column.
+
+    The index of ``rows`` numbers the file's lines, or whatever else ``place`` names.
+    """
+    rows = _without_marks(rows, path)
+    check_length(len(rows), path)
+    blank = int((rows["word"] == "").sum())
+    if blank == len(rows):
+        raise DataError(f"{path} has no words.")
+    if blank:
+        log.info("%s has %d blank or unknown words, which add no text.", path.name, blank)
+    if rows["onset"].notna().any():
+        _remark_on_times(rows, path, place)
+    names = rows.pop("stimulus") if "stimulus" in rows else pd.Series("", rows.index)
+    if (names == "").any() and (names != "").any():
+        where = f"{place} {names.index[names == ''][0]}"
+        raise DataError(f"{path}, {where} has no section or stimulus. Fill in every row.")
+    parts = []
+    for _, own in rows.groupby((names != names.shift()).cumsum()):
+        _check_order(own["onset"].dropna(), path, place)
+        parts.append(Part(path, names[own.index[0]] or None, own.reset_index(drop=True)))
+    return parts
+
+
+def _without_marks(rows: pd.DataFrame, path: Path) -> pd.DataFrame:
+    words = rows["word"].tolist()
+    marked = np.array([bool(_MARK.fullmatch(word)) for word in words], bool)
+    if counts := Counter(rows["word"][marked]):
+        marks = listed(f"{mark} ×{count}" for mark, count in counts.most_common())
+        log.info("%s: pauses and noises are not words: %s.", path.name, marks)
+    return rows.assign(word=rows["word"].mask(rows["word"].isin(_UNKNOWN), ""))[~marked]
+
+
+def _remark_on_times(rows: pd.DataFrame, path: Path, place: str) -> None:
+    untimed, durations = rows["onset"].isna(), rows["duration"]
+    for odd, remark in [
+        (durations < 0, "end before they start, and count at that end"),
+        (untimed, "are untimed, so they are context but get no impulse"),
+        (durations.isna() & ~untimed, "have no end, so they count at their onset"),
+    ]:
+        if odd.any():
+            where = f"{place} {listed(rows.index[odd], 3)}"
+            log.warning("%s: %d words %s (%s).", path, odd.sum(), remark, where)
+    if 2 * sum(" " in word for word in rows["word"].tolist()) > len(rows):
+        log.warning("%s seems to time phrases, not words. Each counts as one word.", path)
+
+
+def _check_order(onsets: pd.Series, path: Path, place: str) -> None:
+    if len(back := onsets.index[onsets.diff() < -_OVERLAP]):
+        raise DataError(
+            f"{path}, {place} {back[0]}: time runs backward, to {onsets[back[0]]:g}. Put the words "
+            "in the order heard, and add a section column if times restart."
+        )

@@ -1,0 +1,92 @@
+"""Text as it is written: words between spaces, and passages between empty lines."""
+
+import logging
+import re
+import unicodedata
+import warnings
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from compscore_core.errors import DataError
+from compscore_core.orthography import is_unspaced, letters, opens
+from compscore_core.text import MOST_WORDS, check_length
+
+log = logging.getLogger("compscore")
+
+_TIME = re.compile(r"\d+[.,]\d+(?!\d)")
+_KANA = re.compile("[\u3041-\u30fa]")
+# No language's words are this long on average.
+_LONGEST_MEAN_WORD = 4
+
+
+def passages(path: Path, text: str) -> list[str]:
+    """The passages that hold anything, each on one line."""
+    check_length(len(text.split(maxsplit=MOST_WORDS)), path)
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return [line for passage in re.split(r"\n\s*\n", text) if (line := " ".join(passage.split()))]
+
+
+def plain_words(path: Path, text: str) -> pd.DataFrame:
+    """Untimed words. Chinese that has no spaces between its words is split by jieba."""
+    lines = [line for line in text[:5000].splitlines() if line.strip()]
+    if len(lines) > 1 and 2 * sum(len(_TIME.findall(line)) == 2 for line in lines) > len(lines):
+        raise DataError(
+            f"{path} looks like a table of times, not like a text. Split its cells by tabs, under "
+            "a header such as word, onset and offset."
+        )
+    split: Callable[[str], list[str]] = str.split
+    own = passages(path, text)
+    if _is_unsplit(text):
+        if _KANA.search(text):
+            raise DataError(f"{path} is Japanese. Put spaces between its words, or use a table.")
+        log.info("%s has no spaces between its words, so jieba splits them.", path.name)
+        split = _chinese_words
+    rows = [(word, number) for number, passage in enumerate(own) for word in split(passage)]
+    if not rows:
+        raise DataError(f"{path} has no words.")
+    check_length(len(rows), path)
+    return pd.DataFrame(rows, columns=["word", "passage"]).assign(onset=np.nan, duration=np.nan)
+
+
+def with_marks(pieces: Iterable[str]) -> list[str]:
+    """Join each piece that has no letters to its word. Spaces stay, before what follows them."""
+    words: list[list[str]] = []
+    waiting: list[str] = []
+    quoted = leads = False
+    for piece in pieces:
+        mark = piece.strip()
+        quoted ^= piece.count('"') % 2 == 1
+        # A dash after a full stop opens the next speaker's line.
+        turn = mark in ("-", "–", "—") and words and words[-1][-1].endswith((*".!?:",))
+        if letters(piece):
+            words.append([*waiting, piece])
+            waiting, leads = [], False
+        elif leads or turn or not (words and mark) or opens(mark) or (mark == '"' and quoted):
+            waiting.append(piece)
+            leads = leads or bool(mark)
+        else:
+            words[-1] += [*waiting, piece]
+            waiting = []
+    if words:
+        words[-1] += waiting
+    return ["".join(word) for word in words]
+
+
+def _is_unsplit(text: str) -> bool:
+    stretches = [
+        size
+        for stretch in text[:100_000].split()
+        if (size := sum(is_unspaced(c) and unicodedata.category(c)[0] == "L" for c in stretch))
+    ]
+    return bool(stretches) and sum(stretches) >= _LONGEST_MEAN_WORD * len(stretches)
+
+
+def _chinese_words(passage: str) -> list[str]:
+    with warnings.catch_warnings(action="ignore"):
+        import jieba
+
+    jieba.setLogLevel(logging.WARNING)
+    return [word.strip() for word in with_marks(jieba.cut(passage))]

@@ -1,0 +1,152 @@
+"""Praat's TextGrids in their long, short and chronological forms.
+
+All three are a stream of numbers and quoted texts, and Praat passes over whatever stands between.
+"""
+
+import logging
+import math
+import re
+import unicodedata
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+from compscore_core.errors import DataError, listed
+from compscore_core.rows import NUMBER
+
+from .part import timed_words
+
+log = logging.getLogger("compscore")
+
+_CHRONOLOGICAL = "Praat chronological TextGrid text file"
+_HEADING = re.compile(rf'\s*(File type\s*=\s*)?"(ooTextFile|{_CHRONOLOGICAL})')
+_ITEM = re.compile(r'"((?:[^"]|"")*+)"|![^\n]*|\[[ \d]*\]|([^\s="]+|")')
+_WORD_TIER = re.compile(r"(?<![a-z])(words?|mots?|tokens?|ort|wrd)(?![a-z])", re.IGNORECASE)
+_ACCENTS = dict(zip("`'^~\",", "\u0300\u0301\u0302\u0303\u0308\u0327", strict=True))
+_TRIGRAPH = re.compile(r"""\\([aeiouy][`'^"]|[ano]~|c,)""", re.IGNORECASE)
+
+
+@dataclass
+class _Tier:
+    has_intervals: bool
+    name: str
+    intervals: list[tuple[float, float, str]] = field(default_factory=list)
+
+
+class _Stream:
+    def __init__(self, path: Path, text: str) -> None:
+        self.path, self.source = path, text
+        self.items = (
+            item
+            for item in _ITEM.finditer(text)
+            if item[1] is not None or (item[2] and item[2][0] in '+-.0123456789"')
+        )
+        self.next = next(self.items, None)
+
+    def text(self) -> str:
+        if not self.next or self.next[1] is None:
+            raise self.error("a text in double quotes")
+        return self._take()[1].replace('""', '"')
+
+    def number(self) -> float:
+        is_number = self.next and NUMBER.fullmatch(self.next[2] or "")
+        if not (is_number and math.isfinite(value := float(is_number[0].replace(",", ".")))):
+            raise self.error("a number")
+        self._take()
+        return value
+
+    def whole_number(self, allowed: range, meaning: str) -> int:
+        item = self.next
+        if (value := self.number()).is_integer() and int(value) in allowed:
+            return int(value)
+        self.next = item
+        raise self.error(meaning)
+
+    def count(self) -> int:
+        return self.whole_number(range(len(self.source)), "a count")
+
+    def error(self, expected: str) -> DataError:
+        if not self.next:
+            return DataError(f"{self.path} is cut short: it ends where {expected} is due.")
+        line = self.source.count("\n", 0, self.next.start()) + 1
+        return DataError(
+            f"{self.path}, line {line}: expected {expected}, and found {self.next[0][:40]!r}. "
+            "Check the quotes above it, and that each tier's size counts its intervals."
+        )
+
+    def _take(self) -> re.Match[str]:
+        assert self.next
+        item, self.next = self.next, next(self.items, None)
+        return item
+
+
+def is_textgrid(text: str) -> bool:
+    return bool(_HEADING.match(text))
+
+
+def textgrid_words(path: Path, text: str, tier_name: str | None) -> pd.DataFrame:
+    """The intervals of the word tier that have a label. The others are pauses."""
+    if not is_textgrid(text):
+        raise DataError(f"{path} is not a TextGrid. In Praat, choose Save as text file.")
+    tier = _word_tier(path, _tiers(_Stream(path, text)), tier_name)
+    if not tier.intervals:
+        raise DataError(f"{path} has no words in its tier {tier.name!r}.")
+    onsets, offsets, labels = zip(*tier.intervals, strict=True)
+    return timed_words(list(map(_decoded, labels)), list(onsets), list(offsets))
+
+
+def _tiers(stream: _Stream) -> list[_Tier]:
+    chronological = stream.text() == _CHRONOLOGICAL
+    if not chronological and (kind := stream.text()) != "TextGrid":
+        raise DataError(f"{stream.path} holds a Praat {kind[:40]}, not a TextGrid.")
+    stream.number(), stream.number()
+    tiers = []
+    for _ in range(stream.count()):
+        tier = _Tier(stream.text() == "IntervalTier", stream.text())
+        stream.number(), stream.number()
+        for _ in range(0 if chronological else stream.count()):
+            _read_entry(stream, tier)
+        tiers.append(tier)
+    while chronological and stream.next:
+        number = stream.whole_number(range(1, len(tiers) + 1), "a tier's number")
+        _read_entry(stream, tiers[number - 1])
+    if stream.next:
+        raise stream.error("the end of the file")
+    return tiers
+
+
+def _read_entry(stream: _Stream, tier: _Tier) -> None:
+    start = stream.number()
+    end = stream.number() if tier.has_intervals else start
+    if (label := " ".join(stream.text().split())) and tier.has_intervals:
+        tier.intervals.append((start, end, label))
+
+
+def _word_tier(path: Path, tiers: list[_Tier], name: str | None) -> _Tier:
+    tiers = [tier for tier in tiers if tier.has_intervals]
+    if name is not None:
+        found = [tier for tier in tiers if tier.name == name]
+        found = found or [t for t in tiers if t.name.strip().casefold() == name.casefold()]
+    else:
+        filled = [tier for tier in tiers if tier.intervals]
+        found = [tier for tier in filled if _WORD_TIER.search(tier.name)]
+        if not found and len(filled) == 1 and not filled[0].name.lower().startswith("phon"):
+            found = filled
+            log.info("%s: the words are taken from its one tier, %r.", path.name, found[0].name)
+        found = [tier for tier in found if tier.name.lower() in ("word", "words")] or found
+    if len(found) != 1:
+        raise DataError(
+            f"{path} has the interval tiers {listed((repr(tier.name) for tier in tiers), 20)}. "
+            "Name the one that holds the words with --word-tier"
+            + (f"; {name!r} matches {len(found)}." if name is not None else ".")
+        )
+    return found[0]
+
+
+def _decoded(label: str) -> str:
+    """Praat can store an accented letter as a backslash and two signs."""
+    if "\\" not in label:
+        return label
+    label = _TRIGRAPH.sub(lambda sign: sign[1][0] + _ACCENTS[sign[1][1]], label)
+    return unicodedata.normalize("NFC", label.replace("\\` ", "‘").replace("\\' ", "’"))

@@ -1,0 +1,230 @@
+"""Giving timed words the case, punctuation and sentences of a transcript."""
+
+import logging
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import groupby, pairwise
+from pathlib import Path
+
+import pandas as pd
+
+from compscore_core.errors import DataError, listed
+from compscore_core.orthography import is_unspaced, letters, sentence_numbers
+from compscore_core.reading import check_size, read_text, require
+from compscore_core.text import check_length
+
+from .anchoring import Spelling, anchored
+from .lining_up import Match, around, cut, split_marks
+from .part import LARGEST_WORD_FILE, Part
+from .plain_text import passages, with_marks
+
+log = logging.getLogger("compscore")
+
+_MOST_DIFFERENT = 0.25
+# An aligner drops a few words. A longer stretch was more likely never read aloud.
+_MOST_ADDED = 10
+_MOST_RESPELT = 3
+_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class _Row:
+    """``source`` is the annotation's row, if it has one, and ``token`` the transcript's word."""
+
+    source: int | None
+    written: str
+    token: int | None
+
+
+class Transcript:
+    """The text of some files. Each stimulus is looked for in all of them."""
+
+    def __init__(self, texts: Mapping[Path, str]) -> None:
+        self.name = listed(texts)
+        # A token keeps the space before it.
+        self.tokens: list[str] = []
+        self.files: list[Path] = []
+        self.passages: list[int] = []
+        self.sentences: list[int | None] = []
+        for path, text in texts.items():
+            self._add(path, text)
+        self.spelling = Spelling([letters(token) for token in self.tokens])
+        self._next = 0
+        self._used: set[int] = set()
+        self._known: dict[tuple[str, ...], list[_Row]] = {}
+
+    @classmethod
+    def read(cls, paths: Iterable[Path]) -> "Transcript":
+        texts = {}
+        for path in paths:
+            check_size(path, require(path).stat().st_size, LARGEST_WORD_FILE)
+            texts[path] = read_text(path)
+        return cls(texts)
+
+    def written(self, part: Part) -> Part:
+        """The part in the transcript's spelling. Every row stays, and keeps its times."""
+        words = tuple(part.table["word"])
+        if words not in self._known:
+            self._known[words] = self._rows(part)
+        rows = self._known[words]
+        table = part.table.reindex([-1 if row.source is None else row.source for row in rows])
+        table = table.reset_index(drop=True).assign(word=[row.written.strip() for row in rows])
+        # Elsewhere the space is inferred, as it would be in the transcript alone.
+        joined = [row.token is not None and not row.written.startswith(" ") for row in rows]
+        table["space"] = [False if own else None for own in joined]
+        # A word that the transcript lacks opens what follows it.
+        tokens = pd.Series([row.token for row in rows], dtype=float).bfill().ffill().astype(int)
+        for unit in table.columns.intersection(["sentence", "passage"]):
+            table[unit] = table[unit].ffill().bfill()
+        if None not in (sentences := [self.sentences[token] for token in tokens]):
+            table["sentence"] = sentences
+        if "passage" not in table:
+            table["passage"] = [self.passages[token] for token in tokens]
+        return replace(part, table=table)
+
+    def report_unused(self) -> None:
+        """Say what no stimulus has, once all have been written."""
+        unused = [k for k in range(len(self.tokens)) if k not in self._used]
+        for path, own in groupby(unused, self.files.__getitem__):
+            indices = list(own)
+            log.warning(
+                "%d of the %d words of %s are left out, since the timings lack them; first: %s",
+                *(len(indices), self.files.count(path), path, self._show(indices[0])),
+            )
+
+    def _add(self, path: Path, text: str) -> None:
+        own = [_tokens(passage) for passage in passages(path, unicodedata.normalize("NFC", text))]
+        tokens = [token for passage in own for token in passage]
+        if not tokens:
+            raise DataError(f"The transcript {path} has no words.")
+        check_length(len(tokens), path)
+        # French sets a space before some marks.
+        numbers = sentence_numbers([token.replace(" ", "") for token in tokens])
+        if numbers is None:
+            log.info("The transcript %s has too little punctuation to give sentences.", path)
+        # Each unit is labelled by a number that no other file's can have.
+        first = len(self.tokens)
+        self.sentences += [first + n for n in numbers] if numbers else [None] * len(tokens)
+        self.passages += [first + n for n, passage in enumerate(filter(None, own)) for _ in passage]
+        self.files += [path] * len(tokens)
+        self.tokens += tokens
+
+    def _rows(self, part: Part) -> list[_Row]:
+        words = part.table["word"].tolist()
+        spelling = Spelling([letters(word) for word in words])
+        matches = anchored(spelling, self.spelling, self._next)
+        if not matches:
+            raise DataError(
+                f"The words of {part} are not in the transcript {self.name}: {around(words, 0)}\n"
+                "Give the text of every stimulus, or pair the files in --run-map."
+            )
+        gaps = self._gaps(matches, spelling)
+        self._check(part, gaps, spelling)
+        rows = list(self._differing(words, gaps[0]))
+        for match, gap in zip(matches, gaps[1:], strict=True):
+            rows += [*self._agreeing(words, match), *self._differing(words, gap)]
+        self._next = gaps[-1].leaves.stop
+        return rows
+
+    def _gaps(self, matches: list[Match], spelling: Spelling) -> list[Match]:
+        """What lies before, between and after the matches."""
+        head, tail = (
+            range(matches[0].words.start),
+            range(matches[-1].words.stop, len(spelling.words)),
+        )
+        first, last = matches[0].leaves.start, matches[-1].leaves.stop
+        before = self._edge(first, -1, sum(bool(spelling.words[i]) for i in head))
+        after = self._edge(last - 1, 1, sum(bool(spelling.words[i]) for i in tail))
+        between = [
+            Match(range(a.words.stop, b.words.start), range(a.leaves.stop, b.leaves.start))
+            for a, b in pairwise(matches)
+        ]
+        ends = Match(head, range(first - before, first)), Match(tail, range(last, last + after))
+        return [ends[0], *between, ends[1]]
+
+    def _edge(self, token: int, step: int, n_words: int) -> int:
+        """How many tokens beyond the outermost match are this stimulus's.
+
+        Its sentence is completed where the file ends with it. Elsewhere the rest may be another
+        stimulus's.
+        """
+        for count in range(_MOST_ADDED + 1):
+            other = token + step * (count + 1)
+            if other not in range(len(self.tokens)) or self.files[other] != self.files[token]:
+                return count
+            if any(unit[other] != unit[token] for unit in (self.sentences, self.passages)):
+                break
+        return min(count, n_words)
+
+    def _check(self, part: Part, gaps: list[Match], spelling: Spelling) -> None:
+        sizes = [sum(bool(spelling.words[i]) for i in gap.words) for gap in gaps]
+        differing = [(n, gap) for n, gap in zip(sizes, gaps, strict=True) if n or gap.leaves]
+        words, total = part.table["word"].tolist(), sum(map(bool, spelling.words))
+
+        def show(gap: Match) -> str:
+            return (
+                f"\n  timings, word {gap.words.start + 1}: {around(words, gap.words.start)}"
+                f"\n  transcript: {self._show(gap.leaves.start)}"
+            )
+
+        if sum(sizes) > max(_MOST_RESPELT, _MOST_DIFFERENT * total) or 2 * sum(sizes) > total:
+            raise DataError(
+                f"{sum(sizes)} of the {total} words of {part} are not in the transcript "
+                f"{self.name}. The longest difference starts here:"
+                f"{show(max(differing, key=lambda item: item[0])[1])}\n"
+                "Check that the files belong together."
+            )
+        if differing:
+            largest = sorted(differing, key=lambda item: -max(item[0], len(item[1].leaves)))
+            log.warning(
+                "%s and its transcript differ in %d places, by %d timed and %d written words. "
+                "The largest:%s",
+                *(part, len(differing), sum(sizes), sum(len(gap.leaves) for gap in gaps)),
+                "".join(show(gap) for _, gap in largest[:_SHOWN]),
+            )
+
+    def _show(self, token: int) -> str:
+        start = max(0, token - 10)
+        return around([word.strip() for word in self.tokens[start : token + 10]], token - start)
+
+    def _agreeing(self, words: list[str], match: Match) -> Iterator[_Row]:
+        self._used.update(match.leaves)
+        written = "".join(self.tokens[j] for j in match.leaves)
+        pieces = cut(written, [words[i] for i in match.words])
+        for i, piece in zip(match.words, pieces, strict=True):
+            yield _Row(i, piece, match.leaves.start)
+
+    def _differing(self, words: list[str], gap: Match) -> Iterator[_Row]:
+        """Bare punctuation becomes blank, since the transcript brings its own."""
+        heard = [i for i in gap.words if letters(words[i])]
+        rows = {i: _Row(i, words[i] if letters(words[i]) else "", None) for i in gap.words}
+        if len(heard) != len(gap.leaves) == len(gap.words) <= _MOST_RESPELT:
+            heard = list(gap.words)
+        if len(heard) == len(gap.leaves) <= _MOST_RESPELT:
+            for i, j in zip(heard, gap.leaves, strict=True):
+                rows[i] = _Row(i, self.tokens[j], j)
+        elif heard and gap.leaves:
+            # `three two five` stays as it was heard, within the marks of `325`.
+            for i in filter(words.__getitem__, heard):
+                rows[i] = _Row(i, " " * (not is_unspaced(words[i][0])) + words[i], gap.leaves[0])
+            last, closing = rows[heard[-1]], split_marks(self.tokens[gap.leaves[-1]])[2]
+            rows[heard[-1]] = replace(last, written=last.written.removesuffix(closing) + closing)
+        elif len(gap.leaves) <= _MOST_ADDED:
+            yield from (_Row(None, self.tokens[j], j) for j in gap.leaves)
+        if len(gap.leaves) <= _MOST_ADDED:
+            self._used.update(gap.leaves)
+        yield from rows.values()
+
+
+def _tokens(passage: str) -> list[str]:
+    """Split at spaces and after dashes, and Chinese or Japanese into its characters."""
+    pieces: list[str] = []
+    for before, stretch in pairwise(["", *passage.split()]):
+        if not any(map(is_unspaced, before[-1:] + stretch[0])):
+            pieces.append(" ")
+        for unspaced, group in groupby(stretch, is_unspaced):
+            characters = "".join(group)
+            pieces += characters if unspaced else re.split(r"(?<=[—–…])", characters)
+    return with_marks(filter(None, pieces))
