@@ -48,6 +48,7 @@ def compute_regressors(
         cache.put(key, table)
         tables[key] = table
 
+    cache.sweep()
     with ExitStack() as locks:
         # Taken in one order, so that two processes never wait for each other.
         for key in sorted(set(keys) - set(tables)):
@@ -63,9 +64,14 @@ def compute_regressors(
             else:
                 run(key, regressor.name, partial(regressor.compute, text))
         for sharing in passes.values():
-            with shared_states(text, list(sharing.values()), device, cache.folder) as views:
+            finished = [cache.layers(key) for key in sharing]
+            with (
+                cache.scratch(min(sharing)) as scratch,
+                shared_states(text, list(sharing.values()), device, scratch, finished) as views,
+            ):
                 for (key, reader), states in zip(sharing.items(), views, strict=True):
                     run(key, reader.name, partial(reader.compute_from_states, text, states))
+    cache.sweep()
 
     results = []
     for key, regressor in zip(keys, regressors, strict=True):

@@ -14,7 +14,7 @@ from ..progress import track
 from ..text import Text
 from .loading import LanguageModel
 from .states import Recorded
-from .tokens import Tokens, Window, batches, tokenize, windows
+from .tokens import Tokens, Window, batches, first_occurrences, tokenize, windows
 
 _BATCH_TOKENS = {"cpu": 1024, "cuda": 4096}
 # Where sentences are unknown, a token receives attention from this many later tokens.
@@ -27,8 +27,10 @@ def forward_pass(
     """Record the ``wanted`` layers of each state. Vectors go to files in ``folder``."""
     tokens = tokenize(text, model.tokenizer, context)
     recorded = Recorded(model, tokens, folder, np.empty(len(tokens.ids), int))
-    recorder = _Recorder(recorded, wanted)
-    groups = batches(windows(tokens.contexts, model.window), _BATCH_TOKENS[model.device.type])
+    all_windows = windows(tokens.contexts, model.window)
+    first = first_occurrences(tokens.ids, all_windows)
+    recorder = _Recorder(recorded, wanted, first == np.arange(len(first)))
+    groups = batches(all_windows, _BATCH_TOKENS[model.device.type])
     with ExitStack() as hooks, torch.inference_mode():
         for state, part in [
             ("hidden", model.block),
@@ -41,6 +43,7 @@ def forward_pass(
                 hooks.enter_context(part(layer).register_forward_hook(hook))
         for group in track(groups, "Forward pass"):
             recorder.run(group)
+    recorded.rows = recorded.rows[first]
     return recorded
 
 
@@ -71,10 +74,13 @@ class _Batch:
 
 
 class _Recorder:
-    def __init__(self, recorded: Recorded, wanted: Mapping[str, set[int]]) -> None:
-        self.recorded, self.wanted = recorded, wanted
+    """Vectors are stored for the ``distinct`` tokens alone: the others repeat one of those."""
+
+    def __init__(
+        self, recorded: Recorded, wanted: Mapping[str, set[int]], distinct: np.ndarray
+    ) -> None:
+        self.recorded, self.wanted, self.distinct = recorded, wanted, distinct
         self.model, self.tokens = recorded.model, recorded.tokens
-        self.written = 0
         if "log_probabilities" in wanted:
             self.spaced = _starts_with_space(self.model)
             self.spaced_tensor = torch.as_tensor(self.spaced, device=self.model.device).float()
@@ -84,9 +90,10 @@ class _Recorder:
 
     def run(self, group: list[Window]) -> None:
         self.batch = batch = _Batch(group, self.tokens, self.model)
-        kept = batch.token[batch.kept]
-        self.recorded.rows[kept] = self.written + np.arange(len(kept))
-        self.written += len(kept)
+        stored = batch.kept & self.distinct[batch.token]
+        self.stored = torch.as_tensor(np.flatnonzero(stored), device=self.model.device)
+        self.recorded.rows[batch.token[stored]] = self.recorded.n_rows + np.arange(stored.sum())
+        self.recorded.n_rows += len(self.stored)
         if "attention" in self.wanted:
             attending = batch.attending(self.tokens)
             self.attending = torch.as_tensor(attending, device=self.model.device).float()
@@ -104,9 +111,9 @@ class _Recorder:
             return
         vectors = inputs if state == "ffn_activations" else output
         vectors = vectors if isinstance(vectors, torch.Tensor) else vectors[0]
-        kept = vectors.reshape(-1, vectors.shape[-1])[self.batch.flat]
+        kept = vectors.reshape(-1, vectors.shape[-1])[self.stored]
         with self.recorded.file(state, layer).open("ab") as file:
-            file.write(kept.float().cpu().numpy().data)
+            file.write(kept.cpu().numpy().ravel().data)
 
     def _probabilities(self, logits: torch.Tensor) -> None:
         """Position t predicts token t + 1. The logits are overwritten, to spare memory."""

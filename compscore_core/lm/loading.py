@@ -7,6 +7,7 @@ from typing import Any
 import torch
 import transformers
 from torch import nn
+from torch.nn.utils.parametrize import register_parametrization
 
 from ..errors import DataError, MissingInputError, UsageError, listed
 from .hub import revision
@@ -79,7 +80,7 @@ class LanguageModel:
         weight = projection.weight.detach()
         # GPT-2's Conv1D stores the transpose of what Linear stores.
         values = weight.T if isinstance(projection, nn.Linear) else weight
-        if values.shape[1] != self.output_embedding.shape[1]:
+        if values.shape[1] != self.network.get_output_embeddings().in_features:
             raise self._refusal("its layers and its output embedding differ in width")
         return values
 
@@ -106,12 +107,12 @@ def choose_device(device: str) -> torch.device:
 
 
 def load(name: str, device: str = "auto", random_seed: int | None = None) -> LanguageModel:
-    """Load a model in float32. With ``random_seed``, its weights are freshly initialised."""
+    """Load a model to compute in float32. With ``random_seed``, its weights are drawn afresh."""
     target = choose_device(device)
     source: dict[str, Any] = {"revision": revision(name), "trust_remote_code": False}
     # Only the eager implementation returns attention; using it always keeps results the same
     # whichever regressors share the pass.
-    form = {"dtype": torch.float32, "attn_implementation": "eager"}
+    form: dict[str, Any] = {"attn_implementation": "eager"}
     auto = transformers.AutoModelForCausalLM
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
@@ -119,6 +120,7 @@ def load(name: str, device: str = "auto", random_seed: int | None = None) -> Lan
     try:
         config = transformers.AutoConfig.from_pretrained(name, **source)
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, **source)
+        form["dtype"] = config.dtype or torch.float32
         if random_seed is None:
             network, report = auto.from_pretrained(name, output_loading_info=True, **source, **form)
             if missing := sorted(report["missing_keys"]):
@@ -137,8 +139,25 @@ def load(name: str, device: str = "auto", random_seed: int | None = None) -> Lan
             f"The model {name} has no tokenizer that gives offsets. Save a tokenizer.json with it."
         )
     model = LanguageModel(name, network.to(target).eval().requires_grad_(False), tokenizer)
+    _compute_in_float32(model.network)
     _check_causal(model)
     return model
+
+
+class _Widened(nn.Module):
+    def forward(self, weight: torch.Tensor) -> torch.Tensor:
+        return weight.float()
+
+
+def _compute_in_float32(network: nn.Module) -> None:
+    """Widen each 16-bit weight only while it is in use.
+
+    A 7B model then takes 14 GB and not 27, and gives the values of float32 on every device.
+    """
+    for module in list(network.modules()):
+        for name, weight in list(module.named_parameters(recurse=False)):
+            if weight.dtype in (torch.float16, torch.bfloat16):
+                register_parametrization(module, name, _Widened(), unsafe=True)
 
 
 def _check_causal(model: LanguageModel) -> None:

@@ -6,8 +6,9 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import pandas as pd
 
@@ -15,6 +16,9 @@ from ..errors import PluginError, UsageError, listed
 from ..regressor import Regressor
 from ..text import Text
 from .states import STATES, States
+
+if TYPE_CHECKING:
+    from ..cache import Cache
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,8 +56,12 @@ def shared_states(
     regressors: Sequence[LanguageModelRegressor],
     device: str = "auto",
     scratch: Path | None = None,
+    finished: Sequence["Cache"] = (),
 ) -> Iterator[list[States]]:
-    """Run one forward pass, and yield each regressor's view of it."""
+    """Run one forward pass, and yield each regressor's view of it.
+
+    Vectors go to a folder in ``scratch``, and each regressor's layers to its ``finished``.
+    """
     from .forward import forward_pass
     from .loading import load
 
@@ -72,7 +80,8 @@ def shared_states(
             wanted.setdefault(state, set()).update(own)
     with tempfile.TemporaryDirectory(prefix="states-", dir=scratch) as folder:
         recorded = forward_pass(model, text, context, wanted, Path(folder))
-        yield [States(recorded, r.needs, own) for r, own in zip(regressors, layers, strict=True)]
+        views = zip_longest(regressors, layers, finished)
+        yield [States(recorded, r.needs, own, store) for r, own, store in views]
 
 
 def parse_layers(spec: str, n_layers: int) -> tuple[int, ...]:

@@ -1,14 +1,17 @@
 """What a forward pass recorded, aligned to words."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
+import pandas as pd
 
 if TYPE_CHECKING:
     import torch
 
+    from ..cache import Cache
     from .loading import LanguageModel
     from .tokens import Tokens
 
@@ -31,13 +34,14 @@ class Recorded:
     tokens: "Tokens"
     folder: Path
     rows: np.ndarray
+    n_rows: int = 0
     values: dict[str, np.ndarray] = field(default_factory=dict)
 
     def file(self, state: str, layer: int) -> Path:
         return self.folder / f"{state}-{layer}"
 
     def vectors(self, state: str, layer: int, tokens: np.ndarray) -> np.ndarray:
-        stored = np.memmap(self.file(state, layer), np.float32, "r").reshape(len(self.rows), -1)
+        stored = np.memmap(self.file(state, layer), np.float32, "r").reshape(self.n_rows, -1)
         return np.asarray(stored[self.rows[tokens]])
 
 
@@ -49,7 +53,14 @@ class States:
     last token, or with ``pool="max"`` the element-wise maximum over its tokens.
     """
 
-    def __init__(self, recorded: Recorded, needs: tuple[str, ...], layers: tuple[int, ...]) -> None:
+    def __init__(
+        self,
+        recorded: Recorded,
+        needs: tuple[str, ...],
+        layers: tuple[int, ...],
+        finished: "Cache | None" = None,
+    ) -> None:
+        self._finished = finished
         self._recorded = recorded
         self._needs = needs
         self.layers = layers
@@ -103,6 +114,17 @@ class States:
     def output_embedding(self) -> "torch.Tensor":
         """The map from states to logits, on the model's device: (vocabulary, width)."""
         return self._recorded.model.output_embedding
+
+    def resumable(self, layer: int, compute: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+        """Call ``compute`` for a layer's numeric columns, unless an interrupted run finished them.
+
+        Use it once a layer, where a layer takes long. The table's ``attrs`` are kept as JSON.
+        """
+        if self._finished is None:
+            return compute()
+        if (table := self._finished.get(str(layer))) is None:
+            self._finished.put(str(layer), table := compute())
+        return table
 
     def _check(self, state: str, layer: int | None = None) -> None:
         if state not in self._needs:

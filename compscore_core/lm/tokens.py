@@ -110,6 +110,20 @@ def windows(contexts: list[range], size: int) -> list[Window]:
     return result
 
 
+def first_occurrences(ids: np.ndarray, all_windows: list[Window]) -> np.ndarray:
+    """For each token, the first one that the model reads after the same tokens. Shape (tokens,)."""
+    first = np.arange(len(ids))
+    seen: dict[tuple[int, int], int] = {}
+    for window in all_windows:
+        if window.keep == window.start:
+            prefix = -1
+            for token, word_piece in enumerate(
+                ids[window.start : window.stop].tolist(), window.start
+            ):
+                first[token] = prefix = seen.setdefault((prefix, word_piece), token)
+    return first
+
+
 def batches(all_windows: list[Window], budget: int) -> list[list[Window]]:
     """Group windows of like length, with at most ``budget`` padded tokens in a group."""
     result: list[list[Window]] = []

@@ -1,6 +1,7 @@
 """The Composition Score of Gao, Li, Chen & Huang (2024)."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -28,19 +29,26 @@ class Composition(LanguageModelRegressor):
     exact: bool = False
 
     def compute_from_states(self, text: Text, states: States) -> pd.DataFrame:
-        from .layer import score_layer
+        from .layer import Scorer
 
         words = np.flatnonzero([bool(word) for word in text.words])
         count = self._count(len(states.ffn_values(states.layers[0])))
-        scores = np.full((len(text), len(states.layers)), np.nan)
-        names = [f"composition_L{layer:02d}" for layer in states.layers]
-        checks = {}
-        for index, layer in enumerate(track(states.layers, "Composition Score, layers")):
-            scores[words, index], checks[f"L{layer:02d}"] = score_layer(
-                states, layer, words, count, self.exact, self.seed
-            )
-        result = pd.DataFrame(scores, columns=names)
-        result.attrs["Neurons"] = count
+        scorer = Scorer(states, words, count)
+
+        def column(layer: int) -> pd.DataFrame:
+            scores = np.full(len(text), np.nan)
+            scores[words], check = scorer.layer(layer, self.exact, self.seed)
+            table = pd.DataFrame({f"composition_L{layer:02d}": scores})
+            table.attrs = check
+            return table
+
+        columns = {
+            f"L{layer:02d}": states.resumable(layer, partial(column, layer))
+            for layer in track(states.layers, "Composition Score, layers")
+        }
+        checks = {name: table.attrs for name, table in columns.items()}
+        result = pd.concat(columns.values(), axis=1)
+        result.attrs = {"Neurons": count}
         if not self.exact:
             result.attrs["WorstError"] = max(check["WorstError"] for check in checks.values())
             result.attrs["Checks"] = checks

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 
 from . import kernels
+from .products import logits
 
 # Keeps logarithms finite and subnormal numbers, which are slow, away. It changes no distance.
 _FLOOR = -50.0
@@ -24,30 +25,34 @@ class Distributions:
     self_sums: torch.Tensor
 
 
+def on_cpu(tensor: torch.Tensor) -> bool:
+    """Whether to work in pieces that fit a processor's cache, and with its compiled loop."""
+    return tensor.is_cpu
+
+
+def row_blocks(matrix: torch.Tensor) -> tuple[torch.Tensor, ...]:
+    """On the CPU, a few rows at a time stay in the cache through several steps."""
+    return matrix.split(8 if on_cpu(matrix) else len(matrix))
+
+
 def distributions(
-    vectors: torch.Tensor, embedding: torch.Tensor, out: torch.Tensor | None = None
+    vectors: torch.Tensor, embedding: torch.Tensor, out: torch.Tensor
 ) -> Distributions:
-    """Project vectors (rows, width) to the vocabulary, into ``out`` if it is given."""
-    scaled = torch.matmul(vectors, embedding.T, out=out)
-    # On the CPU, a few rows at a time stay in the cache through all the steps.
-    for rows in scaled.split(16 if scaled.is_cpu else len(scaled)):
+    """Project vectors (rows, width) to the vocabulary, in ``out`` (rows, vocabulary)."""
+    logits(vectors, embedding, out)
+    for rows in row_blocks(out):
         rows.sub_(rows.amax(1, keepdim=True)).clamp_min_(_FLOOR).exp_()
         rows.div_(rows.mean(1, keepdim=True))
-    index = torch.arange(len(scaled), device=scaled.device)
-    return Distributions(scaled, mixture_sums(scaled, scaled, index, index))
+    index = torch.arange(len(out), device=out.device)
+    return Distributions(out, mixture_sums(out, out, index, index))
 
 
 def mixture_sums(
     p: torch.Tensor, q: torch.Tensor, i: torch.Tensor, j: torch.Tensor
 ) -> torch.Tensor:
     """Σ m log m for each pair's m = (p[i] + q[j]) / 2, in float64."""
-    return kernels.mixture_sums(p, q, i, j) if p.is_cpu else tensor_mixture_sums(p, q, i, j)
-
-
-def tensor_mixture_sums(
-    p: torch.Tensor, q: torch.Tensor, i: torch.Tensor, j: torch.Tensor
-) -> torch.Tensor:
-    """`mixture_sums` as tensor operations, for any device."""
+    if on_cpu(p):
+        return kernels.mixture_sums(p, q, i, j)
     sums = []
     for rows, columns in zip(i.split(_PAIRS_AT_ONCE), j.split(_PAIRS_AT_ONCE), strict=True):
         m = p[rows].add_(q[columns]).mul_(0.5)

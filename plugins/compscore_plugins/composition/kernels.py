@@ -3,8 +3,10 @@
 As tensor operations, each step would write a vocabulary-sized array and read it back.
 """
 
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 
 import numba
 import numpy as np
@@ -53,30 +55,50 @@ def _mixture_sums(
 
 
 @_compiled
-def _log1p_ratios(p: np.ndarray, reference: np.ndarray, out: np.ndarray) -> None:
-    for row in range(len(p)):
-        values, result = p[row], out[row]
-        for token in range(len(reference)):
-            result[token] = _log(_f32(1) + values[token] / reference[token])
+def _head_sums(
+    p: np.ndarray, head: np.ndarray, q: np.ndarray, wanted: np.ndarray, out: np.ndarray
+) -> None:
+    picked = np.empty(head.shape[1], np.float32)
+    for neuron in range(len(q)):
+        row = q[neuron]
+        for word in range(len(p)):
+            if wanted[neuron, word]:
+                tokens, own, total = head[word], p[word], _f32(0)
+                for k in range(len(picked)):
+                    picked[k] = row[np.uint64(tokens[k])]
+                for k in range(len(picked)):
+                    both = picked[k] + own[k]
+                    total += picked[k] * _log(both / picked[k]) + own[k] * _log(both / own[k])
+                out[neuron, word] = total
 
 
-def _in_threads(work: Callable[[slice], None], size: int) -> None:
-    """Share ``size`` items among as many threads as torch may use."""
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """One for each process, since a forked child inherits a pool without its threads."""
+    return ThreadPoolExecutor(threads)
+
+
+def _in_threads(work: Callable[..., None], *shared: torch.Tensor) -> None:
+    """Divide the rows of ``shared`` among as many threads as torch may use."""
     threads = torch.get_num_threads()
-    parts = [slice(size * k // threads, size * (k + 1) // threads) for k in range(threads)]
-    with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(work, parts))
+    parts = (np.array_split(tensor.numpy(), threads) for tensor in shared)
+    list(_pool(threads, os.getpid()).map(work, *parts))
 
 
 def mixture_sums(
     p: torch.Tensor, q: torch.Tensor, i: torch.Tensor, j: torch.Tensor
 ) -> torch.Tensor:
     """Σ m log m for each pair's m = (p[i] + q[j]) / 2."""
-    rows, columns, out = i.contiguous().numpy(), j.contiguous().numpy(), np.empty(len(i))
-    _in_threads(lambda s: _mixture_sums(p.numpy(), q.numpy(), rows[s], columns[s], out[s]), len(i))
-    return torch.from_numpy(out)
+    out = torch.empty(len(i), dtype=torch.float64)
+    _in_threads(partial(_mixture_sums, p.numpy(), q.numpy()), i, j, out)
+    return out
 
 
-def log1p_ratios(p: torch.Tensor, reference: torch.Tensor, out: torch.Tensor) -> None:
-    """Write log(1 + p / reference) to ``out``."""
-    _in_threads(lambda s: _log1p_ratios(p.numpy()[s], reference.numpy(), out.numpy()[s]), len(p))
+def head_sums(
+    p: torch.Tensor, head: torch.Tensor, q: torch.Tensor, active: torch.Tensor
+) -> torch.Tensor:
+    """`screen.head_sums`, neuron by neuron so that each one's row is fetched once."""
+    wanted = torch.zeros(len(q), len(p), dtype=torch.bool).scatter_(0, active.T, True)
+    out = p.new_empty(wanted.shape)
+    _in_threads(partial(_head_sums, p.numpy(), head.numpy()), q, wanted, out)
+    return out.T.gather(1, active)

@@ -1,5 +1,6 @@
-"""Scoring one layer in batches, with the screen checked against the exact path."""
+"""Scoring a layer in batches, with the screen checked against the exact path."""
 
+import hashlib
 import logging
 from typing import Any
 
@@ -8,7 +9,8 @@ import torch
 
 from compscore_core import States
 
-from .distance import distributions, exact_scores
+from .distance import Distributions, distributions, exact_scores
+from .products import screen_precision
 from .screen import Screen, refined_scores
 
 log = logging.getLogger("compscore")
@@ -16,36 +18,89 @@ log = logging.getLogger("compscore")
 CANDIDATES = 6
 CHECKED_WORDS = 24
 TOLERANCE = 1e-4
-_BATCH_WORDS = {"cpu": 256, "cuda": 2048}
+_BATCH_WORDS = {"cpu": 512, "cuda": 1024}
 
 
-class _Scorer:
-    """Holds one layer's neuron distributions, and buffers that every batch reuses."""
+class Scorer:
+    """Scores a text's ``words`` layer by layer, from each one's ``count`` most active neurons.
 
-    def __init__(self, states: States, layer: int, count: int, n_words: int) -> None:
-        self.states, self.layer, self.count = states, layer, count
-        self.embedding = states.output_embedding().float()
-        self.values = states.ffn_values(layer).float()
-        self.neurons = distributions(self.values, self.embedding)
-        self.batch = min(n_words, _BATCH_WORDS[self.embedding.device.type])
-        self.buffers = self.embedding.new_empty(2, self.batch, len(self.embedding))
+    It holds one layer's neuron distributions and one batch of the words' at a time, in buffers
+    that every layer reuses.
+    """
 
-    def scores(self, words: np.ndarray, screen: Screen | None, candidates: int = 0) -> np.ndarray:
-        device, results = self.embedding.device, np.empty(len(words))
-        for start in range(0, len(words), self.batch):
-            rows = words[start : start + self.batch]
-            out, scratch = self.buffers[:, : len(rows)]
-            m = torch.as_tensor(self.states.ffn_activations(self.layer, rows), device=device)
-            o = torch.as_tensor(self.states.ffn_outputs(self.layer, rows), device=device)
+    def __init__(self, states: States, words: np.ndarray, count: int) -> None:
+        self.states, self.words, self.count = states, words, count
+        self.embedding = states.output_embedding()
+        self.device, vocabulary = self.embedding.device, len(self.embedding)
+        self.batch = min(len(words), _BATCH_WORDS[self.device.type])
+        self.word_buffer = self.embedding.new_empty(self.batch, vocabulary)
+        self.scratch = torch.empty_like(self.word_buffer, dtype=screen_precision(self.device))
+        self.neuron_buffer = self.embedding.new_empty(0, vocabulary)
+
+    @torch.inference_mode()
+    def layer(self, layer: int, exact: bool, seed: int) -> tuple[np.ndarray, dict[str, Any]]:
+        """Each word's score, and what the check of a seeded sample of them found."""
+        values = self.states.ffn_values(layer)
+        if len(self.neuron_buffer) != len(values):
+            self.neuron_buffer = values.new_empty(len(values), len(self.embedding))
+        neurons = distributions(values, self.embedding, self.neuron_buffer)
+        words, place = self._distinct(layer)
+        if exact:
+            return self._scores(layer, words, neurons)[place], {}
+        screen = Screen(neurons, values, self.scratch.dtype)
+        sample = np.random.default_rng([seed, layer]).permutation(len(words))[:CHECKED_WORDS]
+        truth = self._scores(layer, words[sample], neurons)
+        candidates = CANDIDATES
+        while True:
+            scores = self._scores(layer, words, neurons, screen, candidates)
+            error = float(np.nanmax(np.abs(scores[sample] - truth), initial=0))
+            if error <= TOLERANCE or candidates >= self.count:
+                check = {"Words": len(sample), "WorstError": error, "Candidates": candidates}
+                return scores[place], check
+            candidates *= 4
+            log.info(
+                "Layer %d erred by %.1e, so its search widens to %d.", layer, error, candidates
+            )
+
+    def _batches(self, words: np.ndarray) -> list[np.ndarray]:
+        return np.split(words, range(self.batch, len(words), self.batch))
+
+    def _distinct(self, layer: int) -> tuple[np.ndarray, np.ndarray]:
+        """One word for each distinct state, and each word's place among those.
+
+        Sentences that begin alike have identical states until they part.
+        """
+        digests = [
+            hashlib.sha256(output).digest()
+            for rows in self._batches(self.words)
+            for output in self.states.ffn_outputs(layer, rows)
+        ]
+        _, first, group = np.unique(digests, return_index=True, return_inverse=True)
+        # Back in the text's order, so that the states are read from disk in order.
+        kept, place = np.unique(first[group], return_inverse=True)
+        return self.words[kept], place
+
+    def _scores(
+        self,
+        layer: int,
+        words: np.ndarray,
+        neurons: Distributions,
+        screen: Screen | None = None,
+        candidates: int = 0,
+    ) -> np.ndarray:
+        results = []
+        for rows in self._batches(words):
+            m = torch.as_tensor(self.states.ffn_activations(layer, rows), device=self.device)
+            o = torch.as_tensor(self.states.ffn_outputs(layer, rows), device=self.device)
             active = most_active(m, self.count)
-            p = distributions(o, self.embedding, out)
+            p = distributions(o, self.embedding, self.word_buffer[: len(rows)])
             if screen is None:
-                scores = exact_scores(p, self.neurons, active)
+                scores = exact_scores(p, neurons, active)
             else:
-                estimates = screen.estimate(p, active, scratch)
-                scores = refined_scores(p, self.neurons, active, estimates, candidates)
-            results[start : start + self.batch] = scores.cpu().numpy()
-        return results
+                estimates = screen.estimate(p, active, self.scratch[: len(rows)])
+                scores = refined_scores(p, neurons, active, estimates, candidates)
+            results.extend(scores.tolist())
+        return np.array(results)
 
 
 def most_active(activations: torch.Tensor, count: int) -> torch.Tensor:
@@ -57,24 +112,3 @@ def most_active(activations: torch.Tensor, count: int) -> torch.Tensor:
     keys = activations.abs().view(torch.int32).long() << 32
     keys -= torch.arange(keys.shape[1], device=keys.device)
     return keys.topk(count, sorted=False).indices
-
-
-@torch.inference_mode()
-def score_layer(
-    states: States, layer: int, words: np.ndarray, count: int, exact: bool, seed: int
-) -> tuple[np.ndarray, dict[str, Any]]:
-    """The scores of ``words``, and what the check of a seeded sample of them found."""
-    scorer = _Scorer(states, layer, count, len(words))
-    if exact:
-        return scorer.scores(words, None), {}
-    screen = Screen(scorer.neurons, scorer.values)
-    sample = np.random.default_rng([seed, layer]).permutation(len(words))[:CHECKED_WORDS]
-    truth = scorer.scores(words[sample], None)
-    candidates = CANDIDATES
-    while True:
-        scores = scorer.scores(words, screen, candidates)
-        error = float(np.nanmax(np.abs(scores[sample] - truth), initial=0))
-        if error <= TOLERANCE or candidates >= count:
-            return scores, {"Words": len(sample), "WorstError": error, "Candidates": candidates}
-        candidates *= 4
-        log.info("Layer %d erred by %.1e, so its search widens to %d.", layer, error, candidates)

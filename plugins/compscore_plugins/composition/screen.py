@@ -3,15 +3,17 @@
 import torch
 
 from . import kernels
-from .distance import Distributions, composition_score, jensen_shannon
+from .distance import Distributions, composition_score, jensen_shannon, on_cpu, row_blocks
 
 # A word's likeliest tokens, whose terms are evaluated and not estimated.
-_HEAD = 32
+_HEAD = 128
 # One neuron in this many is too peaked for the low-rank basis, and keeps its own row.
 _OUTLIER_SHARE = 16
 # A rival that could improve a divergence by less than this share is not worth evaluating.
 _NEGLIGIBLE = 1e-5
-_COLUMNS_AT_ONCE = 2048
+# A rival's estimate may err beyond the errors seen so far by this many times their range.
+_MARGIN = 2
+_COLUMNS_AT_ONCE = 512
 
 
 class Screen:
@@ -23,10 +25,12 @@ class Screen:
 
     so one matrix product serves all neurons. A neuron's logits are small and linear in its value
     vector, so √q_i - r lies close to the span of the value vectors. The product is taken in that
-    basis, and costs about one vocabulary projection.
+    basis, and in the given ``precision``: it only ranks, so no rounding of it reaches a score.
     """
 
-    def __init__(self, neurons: Distributions, values: torch.Tensor) -> None:
+    def __init__(
+        self, neurons: Distributions, values: torch.Tensor, precision: torch.dtype
+    ) -> None:
         self.neurons = neurons
         blocks = neurons.scaled.split(_COLUMNS_AT_ONCE, dim=1)
         means, spread = [], torch.zeros_like(values[:, 0])
@@ -37,59 +41,62 @@ class Screen:
         self.outliers = spread.topk(len(values) // _OUTLIER_SHARE).indices
         # The last three columns take up what the softmax's normalisation adds.
         span = torch.column_stack([values, torch.ones_like(spread), spread, spread.sqrt()])
-        self.basis = torch.linalg.qr(span.index_fill_(0, self.outliers, 0)).Q
+        basis = torch.linalg.qr(span.index_fill_(0, self.outliers, 0)).Q
+        self.basis = basis.T.contiguous().to(precision)
         self.reference = torch.cat(means).square()
-        rank = self.basis.shape[1]
-        self.loadings = values.new_empty(rank + len(self.outliers), len(self.reference))
+        rank = len(self.basis)
+        self.loadings = self.basis.new_empty(rank + len(self.outliers), len(self.reference))
         targets = self.loadings.split(_COLUMNS_AT_ONCE, dim=1)
         for block, mean, target in zip(blocks, means, targets, strict=True):
-            centred = block.sqrt().sub_(mean).mul_(mean)
-            target[:rank] = self.basis.T @ centred
+            centred = block.sqrt().sub_(mean).mul_(mean).to(precision)
+            target[:rank] = self.basis @ centred
             target[rank:] = centred[self.outliers]
 
     def estimate(
         self, words: Distributions, active: torch.Tensor, scratch: torch.Tensor
     ) -> torch.Tensor:
-        """Shape (words, active). ``scratch`` has the shape of the words' distributions."""
+        """Shape (words, active). ``scratch`` is (words, vocabulary), in the screen's precision."""
         p = words.scaled
         head = _top_columns(p, min(_HEAD, p.shape[1]))
-        if p.is_cpu:
-            kernels.log1p_ratios(p, self.reference, scratch)
-        else:
-            torch.div(p, self.reference, out=scratch).log1p_()
+        for rows, target in zip(row_blocks(p), row_blocks(scratch), strict=True):
+            target.copy_((rows / self.reference).log1p_())
         reduced = scratch.scatter_(1, head, 0) @ self.loadings.T
-        rank = self.basis.shape[1]
-        tail = reduced[:, :rank] @ self.basis.T
-        tail[:, self.outliers] = reduced[:, rank:]
-        return -(tail.gather(1, active) + self._head_terms(p, head, active)) / p.shape[1]
+        rank = len(self.basis)
+        tail = reduced[:, :rank].float() @ self.basis.float()
+        tail[:, self.outliers] = reduced[:, rank:].float()
+        heads = head_sums(p.gather(1, head), head, self.neurons.scaled, active)
+        return -(tail.gather(1, active) + heads / 2) / p.shape[1]
 
-    def _head_terms(
-        self, p: torch.Tensor, head: torch.Tensor, active: torch.Tensor
-    ) -> torch.Tensor:
-        """½ Σ (p + q) log(p + q) - q log q over the head, less the constant p log p."""
-        tokens, place = head.unique(return_inverse=True)
-        all_q = self.neurons.scaled
-        by_token = all_q.gather(1, tokens.expand(len(all_q), -1)).T.contiguous()
-        likely = p.gather(1, head)
-        total = torch.zeros(active.shape, device=p.device)
-        for k in range(head.shape[1]):
-            q, own = by_token[place[:, k]].gather(1, active), likely[:, k, None]
-            both = q + own
-            total += q * (both / q).log_() + own * (both / own).log_()
-        return total / 2
+
+def head_sums(
+    p: torch.Tensor, head: torch.Tensor, q: torch.Tensor, active: torch.Tensor
+) -> torch.Tensor:
+    """Σ (p + q) log(p + q) - q log q - p log p over a word's head, for each active neuron.
+
+    p, head  (words, k) the values and the indices of each word's likeliest tokens
+    q        (neurons, vocabulary)
+    """
+    if on_cpu(p):
+        return kernels.head_sums(p, head, q, active)
+    total = p.new_zeros(active.shape)
+    for own, token in zip(p.T[:, :, None], head.T[:, :, None], strict=True):
+        picked = q[active, token]
+        both = picked + own
+        total += picked * (both / picked).log_() + own * (both / own).log_()
+    return total
 
 
 def _top_columns(p: torch.Tensor, k: int) -> torch.Tensor:
     """Each row's k largest columns. They lie within the k blocks that have the largest maxima."""
-    size, width = 32, p.shape[1]
+    size, width = 16, p.shape[1]
     whole = width // size
     if whole < k:
         return p.topk(k).indices
-    blocks = p[:, : whole * size].unflatten(1, (whole, size)).amax(2).topk(k).indices
+    blocks = p[:, : whole * size].unflatten(1, (whole, size)).amax(2).topk(k, sorted=False).indices
     inside = (blocks[:, :, None] * size + torch.arange(size, device=p.device)).flatten(1)
     rest = torch.arange(whole * size, width, device=p.device).expand(len(p), -1)
     columns = torch.cat([inside, rest], 1)
-    return columns.gather(1, p.gather(1, columns).topk(k).indices)
+    return columns.gather(1, p.gather(1, columns).topk(k, sorted=False).indices)
 
 
 def refined_scores(
@@ -100,13 +107,11 @@ def refined_scores(
     candidates: int,
 ) -> torch.Tensor:
     """The score, from the exact divergences of at least ``candidates`` neurons at each end."""
-    ends = []
-    for sign in (1, -1):
-        ranked, order = (sign * estimates).sort(1)
-        ends.append(
-            sign * _least(words, neurons, active.gather(1, order), ranked, sign, candidates)
-        )
-    return composition_score(*ends)
+    estimates, order = estimates.sort(1)
+    ranked = active.gather(1, order)
+    nearest = _least(words, neurons, ranked, estimates, 1, candidates)
+    farthest = -_least(words, neurons, ranked.flip(1), -estimates.flip(1), -1, candidates)
+    return composition_score(nearest, farthest)
 
 
 def _least(
@@ -120,7 +125,7 @@ def _least(
     """The least of sign × divergence, over neurons ``ranked`` by their ``estimates`` of it.
 
     The evaluated neurons show how far the estimates err for this word. The search doubles until
-    the next neuron could not win even by erring more than any of them.
+    the next neuron could not win even by erring far more than any of them.
     """
     best = torch.full((len(ranked),), torch.inf, dtype=torch.float64, device=ranked.device)
     low, high = best.clone(), -best
@@ -134,7 +139,7 @@ def _least(
             break
         low[word] = torch.minimum(low[word], errors.amin(1))
         high[word] = torch.maximum(high[word], errors.amax(1))
-        rival = estimates[word, stop] + low[word] - (high[word] - low[word])
+        rival = estimates[word, stop] + low[word] - _MARGIN * (high[word] - low[word])
         word = word[rival < best[word] - _NEGLIGIBLE * best[word].abs()]
         start, stop = stop, 2 * stop
     return best
