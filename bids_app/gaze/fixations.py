@@ -10,8 +10,7 @@ from compscore_core.errors import DataError
 from compscore_core.gaze.measures import MEASURES, OUTSIDE, reading_measures
 from compscore_core.tables import Table
 
-from .escaping import is_ours, unescaped
-from .shown import rows_by, stretches, trial_column
+from .shown import rows_by, stretches, trial_column, words_in
 from .units import fixation_durations
 
 
@@ -35,8 +34,8 @@ def with_fixations(
             f"{fixations.path}, line {lines[np.isnan(onsets)][0]} has no onset. Give every "
             "fixation one, or remove the column and keep the rows in order of time."
         )
-    named = fixations.texts(name) if (name := fixations.find("word")) else [""] * len(lines)
-    named = [unescaped(word) for word in named] if is_ours(sidecar) else named
+    name = fixations.find("word")
+    named = words_in(fixations, name, sidecar) if name else [""] * len(lines)
     shown = reading["word"].to_numpy()
 
     values = reading.reindex(columns=list(MEASURES)).to_numpy(float, copy=True)

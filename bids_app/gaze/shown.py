@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from itertools import pairwise
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,7 @@ def shown_words(
     restore = unescaped if is_ours(sidecar) else str
     word = table.require("word")
     table.require("sentence", "passage")
-    words = [restore(cell) for cell in table.texts(word)]
+    words = words_in(table, word, sidecar)
     if not any(words):
         raise DataError(f"{table.path} has no word in its column {word!r}.")
     passage, sentence, trial, space = map(table.find, ("passage", "sentence", "trial", "space"))
@@ -52,6 +53,12 @@ def shown_words(
                 values if isinstance(values, np.ndarray) else [v and restore(v) for v in values]
             )
     return pd.concat([result, pd.DataFrame(own, result.index)], axis=1)
+
+
+def words_in(table: Table, column: str, sidecar: Mapping[str, Any]) -> list[str]:
+    """A column of words, with accents composed so that equal words compare equal."""
+    restore = unescaped if is_ours(sidecar) else str
+    return [normalize("NFC", restore(cell)) for cell in table.texts(column)]
 
 
 def labels(table: Table, column: str) -> list[str]:

@@ -41,12 +41,28 @@ def time_scale(path: Path, sidecar: Mapping[str, Any], column: str, default: str
     return scale
 
 
+def reading_times(table: Table, column: str) -> np.ndarray:
+    """A column of durations. Among whole milliseconds, 1.200 is a spreadsheet's 1,200."""
+    values, cells = table.numbers(column), table.cells[column]
+    doubtful = cells[(values >= 1) & (values < _SHORTEST)].str.fullmatch(r"\d\.\d{3}")
+    if (
+        doubtful.any()
+        and 2 * cells[values >= _SHORTEST].str.isdecimal().sum() >= (values > 0).sum()
+    ):
+        line = doubtful.idxmax()
+        raise DataError(
+            f"{table.path}, line {line}, column {column!r}: the point in {cells[line]!r} may mark "
+            "thousands. Save the numbers without such marks."
+        )
+    return values
+
+
 def fixation_durations(table: Table, column: str, sidecar: Mapping[str, Any]) -> np.ndarray:
     """Fixation durations in milliseconds.
 
     BIDS defines `duration` in seconds, but its own eye-tracking example holds milliseconds.
     """
-    durations = table.numbers(column)
+    durations = reading_times(table, column)
     if (bad := ~(durations > 0)).any():
         raise DataError(
             f"{table.path}, line {table.cells.index[bad][0]}: a fixation needs a duration above 0."

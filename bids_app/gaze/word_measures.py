@@ -11,7 +11,7 @@ from compscore_core.gaze.measures import DURATIONS, MEASURES, under_convention
 from compscore_core.tables import Table
 
 from .shown import flags, shown_words, stretches, trial_column
-from .units import milliseconds_in, unit_of
+from .units import milliseconds_in, reading_times, unit_of
 
 
 def word_measures(table: Table, sidecar: Mapping[str, Any], first_pass: str) -> pd.DataFrame:
@@ -22,7 +22,7 @@ def word_measures(table: Table, sidecar: Mapping[str, Any], first_pass: str) -> 
     measures = pd.DataFrame(index=words.index)
     zeros = pd.DataFrame(index=words.index)
     for name, column in found.items():
-        values = flags(table, column) if name == "skipped" else table.numbers(column)
+        values = flags(table, column) if name == "skipped" else reading_times(table, column)
         scale = milliseconds_in(unit_of(sidecar, column, "ms"))
         if name in DURATIONS:
             zeros[name] = values == 0

@@ -14,7 +14,7 @@ from compscore_core.orthography import is_unspaced
 from compscore_core.tables import Table, normalised, read_table
 
 from ..gaze.shown import flags, labels, sentences_within
-from ..gaze.units import fixation_durations
+from ..gaze.units import fixation_durations, reading_times
 from .dataset import Imported
 
 log = logging.getLogger("compscore")
@@ -108,7 +108,7 @@ def _areas(table: Table, layout: Layout) -> pd.DataFrame:
         areas["_sentence"] = labels(table, _column(table, [layout.sentence], "sentence"))
     for name, source in _REPORTED.items():
         if column := table.find(source):
-            values = table.numbers(column)
+            values = reading_times(table, column)
             areas[name] = np.where(values == 0, np.nan, values) if name in DURATIONS else values
     if "FFD" in areas and "fixation_count" in areas:
         areas["SFD"] = areas["FFD"].where(areas["fixation_count"] == 1)

@@ -147,6 +147,7 @@ def test_chinese_words_are_not_characters(run):
     ("tables", "status", "message"),
     [
         ([areas(list("The_old keeper."))], 65, "the interest areas are characters, not words"),
+        ([areas(IA_DWELL_TIME=[200, "1.200", 90])], 65, "'1.200' may mark thousands"),
         ([areas(["."] * 3)], 65, "the areas have no text"),
         ([areas(IA_ID=[1, 2, 2])], 65, "line 4: interest area 2 of participant 01, trial 1"),
         ([areas().drop(columns="TRIAL_INDEX")], 65, "--trial-column"),

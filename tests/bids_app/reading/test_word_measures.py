@@ -64,6 +64,10 @@ def test_odd_words_stay_as_they_are(tmp_path, save):
     assert read_reading(path)["word"].tolist() == words
 
 
+def test_accents_are_composed(tmp_path, save):
+    assert read_reading(save(tmp_path, "sentence word GD|1 cafe\u0301 9"))["word"][0] == "caf\xe9"
+
+
 def test_units_are_found_however_the_header_is_spelt(tmp_path, save):
     units = {"GD": {"Units": "s"}, "TRT": {"Units": "z"}}
     reading = read_reading(save(tmp_path, "sentence word gd trt|1 a 0.25 -1|1 b 0 0", **units))
@@ -118,6 +122,7 @@ def test_the_strict_first_pass_needs_skips(tmp_path, save):
         ("word GD|a 9", "no column 'sentence' or 'passage'"),
         ("sentence word RT|1 a 9", "none of the columns GD"),
         ("sentence word GD|1 a 9|n/a b 9", "line 3 has no sentence"),
+        ("sentence word GD|1 a 250|1 b 1.200", "line 3, column 'GD': the point in '1.200'"),
         ("sentence word GD|1 a -1", "line 2: GD is negative"),
         ("sentence word GD|1 a slow", "line 2, column 'GD': 'slow' is not a number"),
         ("sentence word GD|1 a n/a", "no reading time for any word"),
