@@ -12,6 +12,7 @@ from .dataset.selection import check_labels
 from .fmri.group import fmri_group
 from .gaze.group import gaze_group
 from .output.folder import Analysis
+from .report import group_report, write_citation
 from .settings import GROUP_OPTIONS, Settings, flag
 
 log = logging.getLogger("compscore")
@@ -43,7 +44,8 @@ def run_group(folder: Path, settings: Settings) -> None:
         for task, own in subjects.items():
             if own:
                 click.echo(analyse(analysis, task, own, options, spread))
-    log.info("Results are in %s.", folder / "group")
+    write_citation(analysis)
+    log.info("Results are in %s. The report is %s.", folder / "group", group_report(analysis))
 
 
 def _check_options(analysis: Analysis, settings: Settings) -> None:

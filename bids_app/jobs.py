@@ -13,6 +13,7 @@ from compscore_core.spreading import Spread
 
 from .notes import taking_notes
 from .output.folder import Analysis
+from .report import participant_report
 from .study import Job, Study, Unit
 from .writing import write_sidecar
 
@@ -77,9 +78,7 @@ def _run_subject(analysis: Analysis, plans: list[Plan]) -> dict[Unit, bool | Com
             except CompscoreError as error:
                 outcomes[own.unit] = error
         finished = any(analysis.is_current(subject, task) for task in analysis.record["Tasks"])
-        if finished and not analysis.report_path(subject).exists() and False:
-            from .report import participant_report
-
+        if finished and not analysis.report_path(subject).exists():
             with _DRAWING:
                 participant_report(analysis, subject)
     return outcomes

@@ -24,9 +24,11 @@ from .notes import taking_notes
 from .output.folder import Analysis
 from .output.regressor_tables import record_of
 from .output.updating import check_folder, update
+from .report import write_citation
 from .requests import Requests
 from .settings import GROUP_OPTIONS, Settings
 from .study import Study
+from .words.language import check_language
 
 log = logging.getLogger("compscore")
 
@@ -58,6 +60,8 @@ def run_participant(bids_dir: Path, folder: Path, settings: Settings) -> None:
     tested = requests.create(names)
     regressors = [r for k, r in enumerate(tested + baseline) if r not in (tested + baseline)[:k]]
     log.info("Regressors: %s. Baseline: %s.", listed(names, 20), listed(baseline_names))
+    with taking_notes() as doubts:
+        check_language(text, regressors)
     if settings.dry_run:
         _describe(study, plans)
         click.echo(_cost(regressors, text, requests, len(units)))
@@ -77,12 +81,17 @@ def run_participant(bids_dir: Path, folder: Path, settings: Settings) -> None:
             record_of(columns) | {"Tested": regressor in tested, "Baseline": regressor in baseline}
             for regressor, columns in zip(regressors, computed, strict=True)
         ]
-        record = _layout(study) | {"Settings": shared, "Regressors": records, "Notes": notes + more}
+        record = _layout(study) | {
+            "Settings": shared,
+            "Regressors": records,
+        }
+        record["Notes"] = notes + doubts + more
         record["Group"] = settings.given(*GROUP_OPTIONS)
         analysis = update(
             folder.absolute(), record, study.words, _table(computed), settings.overwrite
         )
         _explore(text, folder / "explore", requests)
+        write_citation(analysis)
         run_plans(plans, analysis, spread)
 
 

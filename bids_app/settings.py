@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from compscore_core.inference import Inference  # noqa: F401
-
 
 @dataclass(frozen=True)
 class Settings:

@@ -66,6 +66,8 @@ def run(command: click.Command, name: str, arguments: list[str] | None) -> int:
     handler = _Messages()
     log.addHandler(handler)
     log.setLevel(logging.INFO)
+    # With no writable HOME it works, but says so in two alarming lines.
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)
     shown = progress.display.set(_bar)
     try:
         arguments = expand_lists(sys.argv[1:] if arguments is None else arguments)

@@ -13,6 +13,7 @@ from compscore_core.errors import DataError, listed
 from compscore_core.fmri.cleaning import CleanRun, clean
 from compscore_core.fmri.design import design_matrix, volume_folds
 from compscore_core.fmri.run import Run
+from compscore_core.spreading import in_threads
 
 from ..output.folder import Analysis
 from ..study import Unit, file_stamp
@@ -95,14 +96,13 @@ class FmriJob:
         return summary | store(analysis, self.unit, runs, locations, fits)
 
     def _clean(self, high_pass: float) -> tuple[list[CleanRun], Locations]:
-        runs, places = [], []
-        read = self.recordings.read_all([planned.scan for planned in self.planned])
-        steps = track(self.planned, f"Reading {self.unit}")
-        for planned, (series, locations) in zip(steps, read, strict=True):
-            runs.append(clean(planned.run, series, high_pass, planned.confounds, planned.kept))
-            places.append(locations)
+        def read(planned: PlannedRun) -> tuple[CleanRun, Locations]:
+            series, own = self.recordings.read(planned.scan)
             if dropped := int((~planned.kept).sum()):
                 log.info("%s: %d volumes are left out.", planned.scan.name, dropped)
+            return clean(planned.run, series, high_pass, planned.confounds, planned.kept), own
+
+        runs, places = zip(*in_threads(read, self.planned, f"Reading {self.unit}"), strict=True)
         locations = union(places, [planned.scan.name for planned in self.planned])
         pairs = zip(runs, places, strict=True)
         return [replace(c, series=own.aligned(c.series, locations)) for c, own in pairs], locations

@@ -18,9 +18,9 @@ from .folder import RECORD, Analysis, as_stored
 from .regressor_tables import Record, column_names, models_of, write_regressor_table
 
 _REPLACE = "Pass --overwrite to replace that analysis, or use another folder."
-# What BIDS has no name for.
-_BIDSIGNORE = ["/group/", "/regressors/", "/explore/", "*_desc-clean_*", "*_scores.*"]
-_BIDSIGNORE += ["*_correlations.*", "*_lags.*", "*_statmap.*", "*.html", "figures/", "/logs/"]
+# What BIDS has no name for. With a trailing slash, the validator still reports the folder.
+_BIDSIGNORE = ["/group", "/regressors", "/explore", "figures", "*.html", "*_desc-clean_*"]
+_BIDSIGNORE += ["*_scores.*", "*_correlations.*", "*_lags.*", "*_statmap.*"]
 
 
 def check_folder(folder: Path, bids_dir: Path, settings: dict[str, Any], overwrite: bool) -> None:

@@ -1,0 +1,79 @@
+"""`compscore demo`: simulate a dataset, analyse it, and compare with what was planted."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from compscore_core.columns import standardised
+from compscore_core.errors import UsageError
+from compscore_core.reading import read_json
+
+from ..group import run_group
+from ..participant import run_participant
+from ..requests import Requests
+from ..settings import Settings
+from ..words.annotations import read_annotation
+from ..words.stimuli import Stimuli
+from . import findings, simulation
+from .story import chapters
+
+log = logging.getLogger("compscore")
+
+_READING = ("probability", "word-length", "frequency", "position")
+
+
+def run_demo(folder: Path, settings: Settings) -> str:
+    dataset = folder / "dataset"
+    _check_folder(folder, dataset / "dataset_description.json")
+    settings = replace(settings, work_dir=settings.work_dir or folder / ".cache", overwrite=True)
+    layer = _simulate(dataset, settings)
+    analyses = {
+        "parcels": replace(settings, task=("listening",), atlas=simulation.ATLAS),
+        "surface": replace(settings, task=("listening",)),
+        "reading": replace(settings, task=("reading",), regressor=_READING),
+    }
+    for name, own in analyses.items():
+        log.info("\nAnalysing the simulated %s.", name)
+        run_participant(dataset, folder / name, own)
+        run_group(folder / name, Settings())
+
+    lines = ["", f"All data are simulated: {len(simulation.PARTICIPANTS)} people, in {dataset}."]
+    for title, name, rows in [
+        ("fMRI in parcels", "parcels", findings.in_parcels(folder / "parcels/group")),
+        ("fMRI on the surface", "surface", findings.on_surface(folder / "surface/group", layer)),
+        ("Gaze duration", "reading", findings.in_reading(folder / "reading/group")),
+    ]:
+        lines += ["", f"{title}. Report: {folder / name / 'group.html'}"]
+        rows = [("regressor", "planted", "found at p ≤ 0.05, corrected"), *rows]
+        lines += [f"  {model:<13}{planted:<25}{found}" for model, planted, found in rows]
+    return "\n".join(lines)
+
+
+def _check_folder(folder: Path, description: Path) -> None:
+    made_by = read_json(description).get("GeneratedBy") if description.exists() else None
+    if any(folder.glob("[!.]*")) and made_by != [{"Name": "compscore demo"}]:
+        raise UsageError(f"{folder} holds other files. Give the demo a new or empty folder.")
+
+
+def _simulate(dataset: Path, settings: Settings) -> int:
+    """Write the dataset, and return the layer whose Composition Score is planted."""
+    random = np.random.default_rng(settings.random_seed or 0)
+    story, stimuli = chapters(random), Stimuli()
+    # Read back as the analyses will read them, the words find their regressors in the cache.
+    for path in simulation.write_words(dataset, story):
+        for part in read_annotation(path):
+            stimuli.add(part, path.stem)
+    text = stimuli.assemble(None).text
+    requests = Requests(settings, dataset)
+    names = ("composition", "surprisal", "word-rate", "probability", "word-length")
+    computed = requests.compute(text, requests.create(names))
+    values = standardised(pd.concat([columns.table for columns in computed], axis=1))
+    layer = computed[0].table.shape[1] // 2 + 1
+    values["composition"] = values[f"composition_L{layer:02d}"]
+    log.info("Simulating the recordings.")
+    simulation.write_listening(dataset, story, values[list(simulation.PLACES)], random)
+    simulation.write_reading(dataset, text.table, values, random)
+    return layer

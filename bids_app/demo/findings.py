@@ -1,0 +1,52 @@
+"""What the demo's analyses found, read back from their tables, beside what was planted."""
+
+from pathlib import Path
+
+import nibabel
+import numpy as np
+import pandas as pd
+
+from .simulation import PLACES, READING_EFFECTS, patch
+
+_LEVEL = 0.05
+
+
+def in_parcels(group: Path) -> list[tuple[str, str, str]]:
+    """A row for each model: its name, what was planted and what was found."""
+    rows = []
+    for model, own in pd.read_table(group / "task-listening_scores.tsv").groupby("model"):
+        hits = own[own["p_fwe"] <= _LEVEL]
+        found = [f"{hit.location} (p = {hit.p_fwe:.3f})" for hit in hits.itertuples()]
+        planted = PLACES[model][0] if model in PLACES else "nothing"
+        rows.append((model, planted, ", ".join(found) or "nothing"))
+    return rows
+
+
+def on_surface(group: Path, layer: int) -> list[tuple[str, str, str]]:
+    clusters = pd.read_table(group / "task-listening_clusters.tsv", dtype={"layers": str})
+    rows = []
+    for model in sorted(set(pd.read_table(group / "task-listening_scores.tsv")["model"])):
+        vertices = patch(model) if model in PLACES else np.zeros(0, int)
+        planted = f"{len(vertices)} vertices" + f", layer {layer}" * (model == "composition")
+        name = model.replace("word_rate", "wordRate")
+        image = nibabel.load(next(group.glob(f"*_contrast-{name}_stat-clusters_statmap.func.gii")))
+        labels = np.array([array.data for array in image.darrays])
+        found = []
+        for hit in clusters[(clusters["model"] == model) & (clusters["p"] <= _LEVEL)].itertuples():
+            inside = (labels[:, vertices] == hit.label).any(0).sum()
+            layers = "" if pd.isna(hit.layers) else f", layer {hit.layers}"
+            found.append(f"{hit.n_vertices} vertices, {inside} planted{layers} (p = {hit.p:.3f})")
+        rows.append((model, planted if len(vertices) else "nothing", "; ".join(found) or "nothing"))
+    return rows
+
+
+def in_reading(group: Path) -> list[tuple[str, str, str]]:
+    table = pd.read_table(group / "task-reading_correlations.tsv")
+    table = table[(table["measure"] == "GD") & (table["method"] == "spearman")]
+    rows = []
+    for row in table.itertuples():
+        effect = READING_EFFECTS.get(row.column)
+        found = f"partial r = {row.partial_r:+.2f} (p = {row.partial_p_fwe:.3f})"
+        planted = f"{effect:+.0f} ms a deviation" if effect else "nothing"
+        rows.append((row.column, planted, found if row.partial_p_fwe <= _LEVEL else "nothing"))
+    return rows
