@@ -6,18 +6,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from bids import BIDSLayout, BIDSLayoutIndexer
-from bids.layout import Query
 
-from compscore_core.errors import DataError, MissingInputError, UsageError
+from compscore_core.errors import DataError, MissingInputError
 from compscore_core.reading import read_json
 
 from ..output.folder import RECORD
+from .filters import Filters, passes, read_filters
 
 # Indexing takes milliseconds a file, and these hold no recordings. The others are FreeSurfer's.
 _UNUSED = "anat|fmap|dwi|figures|logs?|mri|surf|label|stats|scripts|touch"
+# pybids would read entities from the folders above the dataset too, so BidsFile reads them.
+_NO_ENTITIES = [{"name": "files", "entities": []}]
 _IGNORED = [
     re.compile(r"^/(code|models|sourcedata|stimuli|fsaverage\d?)(/|$)"),
     re.compile(rf"/(\.|({_UNUSED})(/|$))"),
@@ -64,39 +65,26 @@ class Dataset:
             raise MissingInputError(f"--derivatives {derivatives[0]} has no sub-* folders.")
         others = self.named_derivatives or _datasets_in(root / "derivatives")
         self.roots = list(dict.fromkeys([self.root, *others]))
-        # Sidecars are left unread, since a DataLad dataset may not have fetched them.
-        self._layouts = {
-            folder: BIDSLayout(
-                folder,
-                validate=False,
-                config=["bids", "derivatives"],
-                indexer=BIDSLayoutIndexer(validate=False, ignore=_IGNORED, index_metadata=False),
-            )
-            for folder in self.roots
-        }
+        self.files = [file for folder in self.roots for file in _index(folder)]
         self._files: dict[tuple[str, str | None], list[BidsFile]] = defaultdict(list)
-        for file in self.query({}):
+        for file in self.files:
             self._files[file.suffix, file.entities.get("sub")].append(file)
 
-    def query(self, filters: dict[str, Any]) -> list[BidsFile]:
-        """The files that pass pybids filters."""
+    def query(self, filters: Filters) -> list[BidsFile]:
+        """The files that pass filters, as `read_filters` gives them."""
         return [
-            BidsFile(path, folder)
-            for folder, layout in self._layouts.items()
-            for path in sorted(Path(file.path) for file in layout.get(**filters))
-            if not path.name.startswith(".")
+            file
+            for file in self.files
+            if passes(file.entities | {"extension": file.extension}, filters)
         ]
 
     def recordings(self, suffixes: Sequence[str], filter_file: Path | None) -> list[BidsFile]:
         """Participants' files with one of ``suffixes``, from --derivatives alone if given."""
-        try:
-            files = self.query(read_filters(filter_file) | {"suffix": list(suffixes)})
-        except ValueError as error:
-            raise UsageError(f"{filter_file}: {error}") from None
         return [
             file
-            for file in files
-            if {"sub", "task"} <= file.entities.keys()
+            for file in self.query(read_filters(filter_file) if filter_file else {})
+            if file.suffix in suffixes
+            and {"sub", "task"} <= file.entities.keys()
             and file.path.relative_to(file.root).parts[0].startswith("sub-")
             and file.root in (self.named_derivatives or self.roots)
         ]
@@ -106,20 +94,11 @@ class Dataset:
         return self._files[suffix, None] + self._files[suffix, file.entities["sub"]]
 
 
-def read_filters(path: Path | None) -> dict[str, Any]:
-    """Entities, alone or under "bold" as fMRIPrep has them. null is absent, and "*" present."""
-    filters: Any = read_json(path) if path else {}
-    if any(isinstance(value, dict) for value in filters.values()):
-        filters = filters.get("bold", filters.get("beh"))
-    if not isinstance(filters, dict):
-        raise UsageError(f'{path} has no filters under "bold" or "beh".')
-
-    def query(value: Any) -> Any:
-        if isinstance(value, list):
-            return [query(item) for item in value]
-        return Query.NONE if value is None else Query.ANY if value == "*" else value
-
-    return {key: query(value) for key, value in filters.items()}
+def _index(folder: Path) -> list[BidsFile]:
+    """Sidecars are left unread, since a DataLad dataset may not have fetched them."""
+    indexer = BIDSLayoutIndexer(validate=False, ignore=_IGNORED, index_metadata=False)
+    layout = BIDSLayout(folder, validate=False, config=_NO_ENTITIES, indexer=indexer)
+    return [BidsFile(path, folder) for path in sorted(map(Path, layout.get("filename")))]
 
 
 def _datasets_in(folder: Path) -> list[Path]:

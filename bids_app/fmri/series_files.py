@@ -10,6 +10,7 @@ import pandas as pd
 from isal import igzip
 
 from compscore_core.errors import DataError
+from compscore_core.reading import read_text
 from compscore_core.tables import Table, read_table
 
 from .images import cortex_columns, oriented, reading
@@ -89,15 +90,17 @@ def _announced_arrays(path: Path) -> int:
 
 
 def _parcel_table(path: Path) -> Table:
-    table = read_table(path)
+    table = read_table(path, text=(text := read_text(path)))
     if any(map(_NOT_A_NAME.fullmatch, table.cells)):
         raise DataError(
             f"{path} needs a first row that names every parcel, and no column of row numbers."
         )
-    steps = np.diff(table.cells.index)
-    if len(set(steps)) > 1:
+    # The table reader skips empty rows, as it should if every other line is one.
+    lines, rows = re.split(r"\r\n|\r|\n", text), table.cells.index
+    after_empty = [row for row in rows if not lines[row - 2].strip(" \t;,\"")]
+    if after_empty and (len(after_empty) < len(rows) or set(np.diff(rows)) != {2}):
         raise DataError(
-            f"{path} has an empty row after line {table.cells.index[steps.argmax()]}. If it stands "
-            "for a volume, later volumes would shift: fill it in. If not, delete it."
+            f"{path}, line {after_empty[0] - 1} is an empty row. If it stands for a volume, later "
+            "volumes would shift: fill it in. If not, delete it."
         )
     return table

@@ -1,0 +1,48 @@
+"""`--bids-filter-file`: which values of each entity a recording may have."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from compscore_core.errors import UsageError
+from compscore_core.reading import read_json
+
+Filters = dict[str, list[str | None]]
+# fMRIPrep's files have these, but here the kind of recording is settled otherwise.
+_UNUSED = ("datatype", "suffix")
+
+
+def read_filters(path: Path) -> Filters:
+    """Entities, alone or under "bold" as fMRIPrep has them, by their short names."""
+    from bidsschematools.schema import load_schema
+
+    short = {name: entity["name"] for name, entity in load_schema().objects.entities.items()}
+    content: Any = read_json(path)
+    if any(isinstance(value, dict) for value in content.values()):
+        content = content.get("bold", content.get("beh"))
+    if not isinstance(content, dict):
+        raise UsageError(f'{path} has no filters under "bold" or "beh".')
+    filters: Filters = {}
+    for name, given in content.items():
+        key, values = short.get(name, name), given if isinstance(given, list) else [given]
+        if key not in (*short.values(), *_UNUSED, "extension"):
+            raise UsageError(f'{path}: {name!r} is not a BIDS entity, such as "run" or "desc".')
+        if not all(value is None or type(value) in (str, int) for value in values):
+            raise UsageError(f"{path}: {name} takes labels, null or \"*\"; got {given}.")
+        if key not in _UNUSED:
+            filters[key] = [None if value is None else str(value) for value in values]
+    return filters
+
+
+def passes(entities: Mapping[str, str], filters: Filters) -> bool:
+    """None asks that an entity be absent, and "*" that it be present."""
+    return all(
+        _plain(key, entities.get(key)) in [_plain(key, value) for value in values]
+        or ("*" in values and key in entities)
+        for key, values in filters.items()
+    )
+
+
+def _plain(key: str, value: str | None) -> str | None:
+    """An index may be padded with zeros, and an extension may lack its dot."""
+    return value and value.lstrip({"run": "0", "echo": "0", "extension": "."}.get(key, ""))
