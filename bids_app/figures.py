@@ -42,8 +42,9 @@ def save(
         figure.suptitle(title, fontsize="medium")
         draw(figure, table)
         # Laid out once here, since each savefig would draw twice to do so.
-        figure.get_layout_engine().execute(figure)
-        figure.set_layout_engine(None)
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+            figure.set_layout_engine(None)
         for suffix in formats:
             with atomic(path.with_suffix(suffix)) as partial:
                 figure.savefig(partial, dpi=150)
@@ -78,7 +79,7 @@ def heatmap(figure: Figure, grid: pd.DataFrame, label: str, **colours: Any) -> A
 
 
 def correlation_matrix(figure: Figure, grid: pd.DataFrame, unit: str = "Column") -> None:
-    side = min(5.8, 2.6 + 0.4 * len(grid)) + 1.5 * (len(grid) > 16)
+    side = min(5.8, 3 + 0.4 * len(grid)) + 1.5 * (len(grid) > 16)
     figure.set_size_inches(max(6, side + 1.2), side)
     axes = heatmap(figure, grid, "Pearson's r", cmap="RdBu_r", vmin=-1, vmax=1)
     axes.set(xlabel=unit, ylabel=unit)
@@ -92,5 +93,9 @@ def write_cells(axes: Axes, grid: pd.DataFrame, limit: float, places: int) -> No
     for (row, column), value in np.ndenumerate(grid.to_numpy(float)):
         colour = "white" if abs(value) > 0.6 * limit else "black"
         label = f"{value:.{places}f}".replace("-", "−") if np.isfinite(value) else "n/a"
-        style = {"color": colour, "size": "x-small", "in_layout": False}
+        style = {
+            "color": colour,
+            "size": "small" if grid.shape[1] <= 8 else "x-small",
+            "in_layout": False,
+        }
         axes.text(column, row, label, ha="center", va="center", **style)

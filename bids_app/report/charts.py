@@ -9,7 +9,8 @@ from matplotlib.ticker import MaxNLocator
 
 from compscore_core.fmri.lag import CLEAR, NEAR
 
-from ..figures import COLOURS, by_layer, heatmap, line_style, shortened, write_cells
+from ..figures import COLOURS, by_layer, line_style, shortened, write_cells
+from .frames import COLOUR_BAR, TITLE, colour_bar, frame, resize, widest
 from .page import ALPHA
 from .regressors import RANDOM
 
@@ -18,47 +19,54 @@ _GREY = "#8a8f98"
 
 
 def lags(figure: Figure, curve: pd.DataFrame, others: Sequence[pd.DataFrame] = ()) -> None:
-    figure.set_size_inches(8, 3.4)
-    axes = figure.add_subplot(xlabel="Seconds added to the words' times", xmargin=0)
-    axes.set_ylabel("Fit of word rate (SD above chance)")
+    resize(figure, 8, 3.4)
+    axes = frame(figure, 0.8, 0.9, 6.9, 2.5 - TITLE)
+    axes.set(xlabel="Seconds added to the words' times", ylabel="Fit (SD above chance)", xmargin=0)
     axes.axvspan(-NEAR, NEAR, color=COLOURS[5], alpha=0.2, linewidth=0, label="Expected peak")
     axes.axhline(CLEAR, color="black", linestyle=":", linewidth=1, label="Clear of chance")
     for index, other in enumerate(others):
         label = None if index else "Each participant"
         axes.plot(other["lag"], other["z"], color=_GREY, linewidth=0.6, alpha=0.5, label=label)
-    label = "Pooled over participants" if others else "Fit"
+    label = "Participants pooled" if others else "Word rate"
     axes.plot(curve["lag"], curve["z"], color=COLOURS[0], linewidth=2, label=label)
-    figure.legend(loc="outside lower center", ncols=4)
+    figure.legend(loc="lower center", ncols=4)
 
 
 def design(figure: Figure, table: pd.DataFrame, volumes: pd.DataFrame) -> None:
     """``table`` has the columns. ``volumes`` has each row's run, words, and whether it is kept."""
-    figure.set_size_inches(8, 2.3 + 0.2 * table.shape[1])
-    words, axes = figure.subplots(2, sharex=True, height_ratios=[1, 0.3 + 0.2 * table.shape[1]])
-    edges = np.arange(len(table) + 1) - 0.5
-    words.stairs(volumes["words"], edges, fill=True, color=COLOURS[0])
-    words.set_ylabel("Words per\nvolume")
+    names = [shortened(name) for name in table]
+    left, height = max(0.9, widest(names)), max(0.8, 0.19 * len(names))
+    resize(figure, 8, height + 1.4 + TITLE)
+    axes = frame(figure, left, 0.6, 8 - left - COLOUR_BAR, height)
+    words = frame(figure, left, 0.7 + height, 8 - left - COLOUR_BAR, 0.7)
     colours = {"cmap": "RdBu_r", "vmin": -3, "vmax": 3, "interpolation": "nearest"}
     image = axes.imshow(table.where(volumes["kept"], axis=0).T, aspect="auto", **colours)
     axes.set(xlabel="Volume, over all runs", facecolor=_GREY)
-    axes.set_yticks(range(table.shape[1]), map(shortened, table.columns))
-    starts = np.flatnonzero(np.diff(volumes["run"])) + 0.5
+    axes.set_yticks(range(len(names)), names)
+    words.fill_between(volumes.index, volumes["words"], step="mid", color=COLOURS[0], linewidth=0)
+    words.set(ylabel="Words per\nvolume", xticks=[], xlim=axes.get_xlim(), ylim=(0, None))
     for each in (words, axes):
-        each.vlines(starts, *each.get_ylim(), color="black", linewidth=0.8)
-    figure.colorbar(image, ax=[words, axes], label="Design (z)", pad=0.01, aspect=15)
+        each.vlines(np.flatnonzero(np.diff(volumes["run"])) + 0.5, *each.get_ylim(), "black")
+    colour_bar(axes, image, "z", 0.8)
 
 
 def grid(figure: Figure, table: pd.DataFrame, label: str, across: str) -> None:
     """A row a model. Cells show their values where there is room."""
-    figure.set_size_inches(min(10, 4.5 + 0.55 * table.shape[1]), 2 + 0.26 * len(table))
+    rows, columns = ([shortened(name) for name in names] for names in table.axes)
+    width = min(8, max(3.5, 0.7 * len(columns)))
+    height = max(1.4, len(rows) * (0.3 if len(rows) <= 12 else 0.18))
+    upright = widest(columns) * len(columns) > width
+    left, bottom = 0.35 + widest(rows), 0.35 + (widest(columns) if upright else 0.25)
+    resize(figure, left + width + COLOUR_BAR, bottom + height + TITLE)
+    axes = frame(figure, left, bottom, width, height)
     limit = float(np.nanmax(np.abs(table.to_numpy(float)), initial=0)) or 1
-    axes = heatmap(figure, table, label, cmap="RdBu_r", vmin=-limit, vmax=limit)
-    axes.set(xlabel=across, ylabel="Model")
-    if table.shape[1] <= 8 and table.size <= 100:
+    image = axes.imshow(table, "RdBu_r", aspect="auto", vmin=-limit, vmax=limit)
+    axes.set(xlabel=across, ylabel="Model", facecolor=_GREY)
+    axes.set_xticks(range(len(columns)), columns, rotation=90 * upright)
+    axes.set_yticks(range(len(rows)), rows)
+    if len(columns) <= 8 and table.size <= 100:
         write_cells(axes, table, limit, 3 if limit > 0.01 else 4)
-    if table.shape[1] > 8 or max(map(len, table.columns)) > 6:
-        axes.tick_params("x", labelrotation=90)
-        figure.set_figheight(figure.get_figheight() + 0.8)
+    colour_bar(axes, image, label, min(height, 2.5))
 
 
 def against_ceiling(figure: Figure, table: pd.DataFrame) -> None:
@@ -77,7 +85,7 @@ def against_ceiling(figure: Figure, table: pd.DataFrame) -> None:
     added.set_xlabel(GAIN)
     for axes in (whole, added):
         axes.axvline(0, color=_GREY, linewidth=0.8)
-        axes.xaxis.set_major_locator(MaxNLocator(5))
+        axes.xaxis.set_major_locator(MaxNLocator(4))
     figure.legend(loc="outside lower center", ncols=3)
 
 

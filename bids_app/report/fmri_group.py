@@ -70,7 +70,7 @@ def _map(found: Answer, task: str, results: Results, gallery: Gallery) -> Pictur
     if len(found.clusters):
         outlined = np.isin(results.maps(name, "clusters", "rotation"), found.clusters["label"])
         outlined = outlined.any(0)
-    labels = {"z": "Word rotation (z)", "gain": "Gain in R²"}
+    labels = {"z": "Rotation z", "gain": "Gain in R²"}
     maps = [Map(label, results.values(found.model, s), outlined) for s, label in labels.items()]
     draw = partial(brains, locations=results.locations)
     return gallery.add(task, file_label(f"map {name}"), draw, maps, found.model)

@@ -6,13 +6,12 @@ words were heard 10 s later than their times state.
 
 import math
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from .cleaning import drifts, orthonormal, residual
-from .hrf import convolution
+from .hrf import DURATION, canonical_hrf
 from .run import Run
 
 LAGS = np.arange(-30.0, 31.0)
@@ -20,6 +19,7 @@ LAGS = np.arange(-30.0, 31.0)
 NEAR = 3.0
 # In standard deviations of chance: the height of a clear peak, and its lead over every near lag.
 CLEAR, LEAD = 4.0, 2.0
+_STEP = 0.1
 _SURROGATES = 300
 _MOST_LOCATIONS = 2000
 _BEST_SHARE = 0.05
@@ -65,9 +65,11 @@ def misplaced(curve: pd.DataFrame) -> bool:
 
 def _word_rates(run: Run, high_pass: float) -> np.ndarray:
     """The canonical response to the words at each lag, without drifts: (volumes, lags)."""
-    one_word = replace(run, words=np.zeros(len(run.words), int))
-    moved = (replace(one_word, offsets=run.offsets + lag) for lag in LAGS)
-    rates = np.hstack([convolution(each, 1, "spm").toarray() for each in moved])
+    first = run.offsets.min()
+    impulses = np.bincount(np.round((run.offsets - first) / _STEP).astype(int))
+    response = np.convolve(impulses, canonical_hrf(np.arange(0, DURATION, _STEP), "spm"))
+    times = first + _STEP * np.arange(len(response))
+    rates = np.interp(run.times[:, None] - LAGS, times, response, 0, 0)
     return residual(rates, orthonormal(drifts(run.n_volumes, run.tr, high_pass)))
 
 
