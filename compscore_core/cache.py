@@ -1,10 +1,10 @@
 """Regressor tables on disk, keyed by everything that decides their values."""
 
+import io
 import json
 import logging
 import shutil
 import sys
-import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -99,13 +99,17 @@ class Cache:
     def get(self, key: str) -> pd.DataFrame | None:
         """The stored table, or None if it is absent or damaged."""
         path = self.folder / f"{key}.npz"
-        if not path.exists():
+        try:
+            stored = io.BytesIO(path.read_bytes())
+        except FileNotFoundError:
             return None
         try:
-            with path.open("rb") as file, np.load(file) as entry:
+            with np.load(stored) as entry:
+                if entry.zip.testzip():
+                    raise ValueError("a checksum differs")
                 table = pd.DataFrame(entry["values"], columns=entry["names"].tolist())
                 table.attrs = json.loads(entry["attrs"].item())
-        except (zipfile.BadZipFile, ValueError, KeyError, EOFError):
+        except Exception:  # What a damaged archive raises depends on the byte that changed.
             log.warning("The cache entry %s is damaged, so it is computed again.", path)
             path.unlink(missing_ok=True)
             return None

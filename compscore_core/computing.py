@@ -8,9 +8,11 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from filelock import Timeout
 
 from .cache import Cache, cache_key
 from .columns import Columns, check_names, checked, grouped
+from .errors import PluginError
 from .lm.hub import revision
 from .lm.regressor import LanguageModelRegressor, pass_key, shared_states
 from .options import option_values
@@ -42,17 +44,37 @@ def compute_regressors(
     def run(key: str, name: str, compute: Callable[[], pd.DataFrame]) -> None:
         culprit = f"Regressor {name} ({origins[name]})"
         log.info("Computing %s.", name)
-        with blaming(culprit):
-            table = checked(compute(), text, culprit)
-            table.attrs = json.loads(json.dumps(table.attrs, default=_plain, allow_nan=False))
+        try:
+            with blaming(culprit):
+                table = checked(compute(), text, culprit)
+                table.attrs = json.loads(json.dumps(table.attrs, default=_plain, allow_nan=False))
+        except PluginError as error:
+            # A full disk is not the plugin's fault.
+            if isinstance(error.__cause__, OSError):
+                raise error.__cause__ from None
+            raise
         cache.put(key, table)
         tables[key] = table
+
+    def run_pass(sharing: Mapping[str, LanguageModelRegressor]) -> None:
+        """A function of its own, so that one model is released before the next is loaded."""
+        finished = [cache.layers(key) for key in sharing]
+        with (
+            cache.scratch(min(sharing)) as scratch,
+            shared_states(text, list(sharing.values()), device, scratch, finished) as views,
+        ):
+            for (key, reader), states in zip(sharing.items(), views, strict=True):
+                run(key, reader.name, partial(reader.compute_from_states, text, states))
 
     cache.sweep()
     with ExitStack() as locks:
         # Taken in one order, so that two processes never wait for each other.
         for key in sorted(set(keys) - set(tables)):
-            locks.enter_context(cache.lock(key))
+            try:
+                locks.enter_context(cache.lock(key).acquire(0))
+            except Timeout:
+                log.info("Waiting for another process, which is computing %s.", key)
+                locks.enter_context(cache.lock(key))
             if (table := cache.get(key)) is not None:
                 tables[key] = table
         passes: dict[object, dict[str, LanguageModelRegressor]] = {}
@@ -64,13 +86,7 @@ def compute_regressors(
             else:
                 run(key, regressor.name, partial(regressor.compute, text))
         for sharing in passes.values():
-            finished = [cache.layers(key) for key in sharing]
-            with (
-                cache.scratch(min(sharing)) as scratch,
-                shared_states(text, list(sharing.values()), device, scratch, finished) as views,
-            ):
-                for (key, reader), states in zip(sharing.items(), views, strict=True):
-                    run(key, reader.name, partial(reader.compute_from_states, text, states))
+            run_pass(sharing)
     cache.sweep()
 
     results = []

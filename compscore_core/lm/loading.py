@@ -1,16 +1,19 @@
 """Loading a causal model as its authors published it, and finding its parts."""
 
+import gc
 import logging
+import pickle
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 import transformers
+from safetensors import SafetensorError
 from torch import nn
 from torch.nn.utils.parametrize import register_parametrization
 
 from ..errors import DataError, MissingInputError, UsageError, listed
-from .hub import revision
+from .hub import download_failure, local_copy, revision
 
 log = logging.getLogger("compscore")
 
@@ -108,40 +111,60 @@ def choose_device(device: str) -> torch.device:
 
 def load(name: str, device: str = "auto", random_seed: int | None = None) -> LanguageModel:
     """Load a model to compute in float32. With ``random_seed``, its weights are drawn afresh."""
-    target = choose_device(device)
-    source: dict[str, Any] = {"revision": revision(name), "trust_remote_code": False}
-    # Only the eager implementation returns attention; using it always keeps results the same
-    # whichever regressors share the pass.
-    form: dict[str, Any] = {"attn_implementation": "eager"}
-    auto = transformers.AutoModelForCausalLM
+    target, commit = choose_device(device), revision(name)
+    folder = local_copy(name, with_weights=random_seed is None)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     log.info("Loading %s%s on %s.", name, "" if random_seed is None else " (random)", target)
     try:
-        config = transformers.AutoConfig.from_pretrained(name, **source)
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **source)
-        form["dtype"] = config.dtype or torch.float32
-        if random_seed is None:
-            network, report = auto.from_pretrained(name, output_loading_info=True, **source, **form)
-            if missing := sorted(report["missing_keys"]):
-                raise DataError(f"The model {name} lacks weights for {listed(missing, 3)}.")
-        else:
-            with torch.random.fork_rng(devices=[]):
-                torch.manual_seed(random_seed)
-                network = auto.from_config(config, trust_remote_code=False, **form)
+        network, tokenizer = _read(name, str(folder or name), commit, random_seed)
     except OSError as error:
+        if folder is None:
+            raise download_failure(name, error) from None
         raise MissingInputError(f"Cannot load the model {name}: {error}") from None
+    except (pickle.UnpicklingError, SafetensorError, EOFError):
+        raise DataError(
+            f"The weights of the model {name} are damaged, or hold code, which is never run. "
+            f"Replace them in {folder or 'the Hugging Face cache'} with a whole safetensors copy."
+        ) from None
     except (ValueError, RuntimeError) as error:
         reason = str(error).splitlines()[0]
+        if "trust_remote_code" in str(error):
+            reason = "it needs code of its own, which is never run. Choose another with --model."
         raise UsageError(f"Cannot load {name} as a causal language model: {reason}") from None
     if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids):
         raise MissingInputError(
             f"The model {name} has no tokenizer that gives offsets. Save a tokenizer.json with it."
         )
+    if target.type == "cuda":
+        gc.collect()  # A model from an earlier pass may still hold the card's memory.
     model = LanguageModel(name, network.to(target).eval().requires_grad_(False), tokenizer)
-    _compute_in_float32(model.network)
+    compute_in_float32(model.network)
     _check_causal(model)
     return model
+
+
+def _read(name: str, path: str, commit: str | None, random_seed: int | None) -> tuple[Any, Any]:
+    """The network, in the precision in which it was published, and the tokenizer."""
+    source: dict[str, Any] = {"revision": commit, "trust_remote_code": False}
+    config = transformers.AutoConfig.from_pretrained(path, **source)
+    if getattr(config, "quantization_config", None):
+        raise UsageError(f"The model {name} is quantised. Choose the model that it was made from.")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(path, **source)
+    auto = transformers.AutoModelForCausalLM
+    # Only the eager implementation returns attention; using it always keeps results the same
+    # whichever regressors share the pass.
+    form = {"dtype": config.dtype or torch.float32, "attn_implementation": "eager"}
+    if random_seed is not None:
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(random_seed)
+            return auto.from_config(config, trust_remote_code=False, **form), tokenizer
+    network, report = auto.from_pretrained(
+        path, weights_only=True, output_loading_info=True, **source, **form
+    )
+    if missing := sorted(report["missing_keys"]):
+        raise DataError(f"The model {name} lacks weights for {listed(missing, 3)}.")
+    return network, tokenizer
 
 
 class _Widened(nn.Module):
@@ -149,7 +172,7 @@ class _Widened(nn.Module):
         return weight.float()
 
 
-def _compute_in_float32(network: nn.Module) -> None:
+def compute_in_float32(network: nn.Module) -> None:
     """Widen each 16-bit weight only while it is in use.
 
     A 7B model then takes 14 GB and not 27, and gives the values of float32 on every device.

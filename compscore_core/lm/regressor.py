@@ -62,6 +62,8 @@ def shared_states(
 
     Vectors go to a folder in ``scratch``, and each regressor's layers to its ``finished``.
     """
+    from torch import OutOfMemoryError
+
     from .forward import forward_pass
     from .loading import load
 
@@ -72,14 +74,20 @@ def shared_states(
                 f"got {regressor.needs!r}."
             )
     name, context, random_seed = pass_key(regressors[0])
-    model = load(name, device, random_seed)
-    layers = [parse_layers(regressor.layers, model.n_layers) for regressor in regressors]
-    wanted: dict[str, set[int]] = {}
-    for regressor, own in zip(regressors, layers, strict=True):
-        for state in regressor.needs:
-            wanted.setdefault(state, set()).update(own)
     with tempfile.TemporaryDirectory(prefix="states-", dir=scratch) as folder:
-        recorded = forward_pass(model, text, context, wanted, Path(folder))
+        try:
+            model = load(name, device, random_seed)
+            layers = [parse_layers(regressor.layers, model.n_layers) for regressor in regressors]
+            wanted: dict[str, set[int]] = {}
+            for regressor, own in zip(regressors, layers, strict=True):
+                for state in regressor.needs:
+                    wanted.setdefault(state, set()).update(own)
+            recorded = forward_pass(model, text, context, wanted, Path(folder))
+        except OutOfMemoryError:
+            raise UsageError(
+                f"The model {name} does not fit in the GPU's free memory. Use a larger card, a "
+                "copy of the model saved in 16 bits, or --device cpu."
+            ) from None
         views = zip_longest(regressors, layers, finished)
         yield [States(recorded, r.needs, own, store) for r, own, store in views]
 
