@@ -9,6 +9,7 @@ from nltk import Tree
 
 from bids_app.words.trees import attach_trees
 from compscore_core import DataError, MissingInputError, Text
+from compscore_plugins.node_count import NodeCount
 
 TREES = [
     "(ROOT (S (NP (PRP I)) (VP (VBP do) (RB n't) (VP (VB know) (NP (-NONE- *T*-1)))) (. .)))",
@@ -173,3 +174,21 @@ def test_the_little_prince_is_refused_with_two_trees_swapped(attach, little_prin
     rows, trees = little_prince
     with pytest.raises(DataError, match="trees, line 41"):
         attach(rows["word"], [*trees[:40], trees[41], trees[40], *trees[42:]])
+
+
+def test_a_tree_may_be_as_deep_as_the_limit_and_no_deeper(attach):
+    deepest = "(S " * 199 + "(X a)" + ")" * 199
+    assert NodeCount().compute(Text(attach(["a"], [deepest])))["top_down"].tolist() == [200]
+    with pytest.raises(DataError, match="line 1: the tree is more than 200 brackets deep"):
+        attach(["a"], [f"(S {deepest})"])
+
+
+@given(st.integers(0, 199), st.integers(0, 6), st.text('()",\t\n a', max_size=3))
+def test_damaged_trees_spell_the_words_or_are_refused(attach, place, lost, gained):
+    content = "\n".join(TREES)
+    try:
+        result = attach(WORDS, content[:place] + gained + content[place + lost :])
+    except DataError as error:
+        assert "trees.csv" in str(error)  # noqa: PT017
+    else:
+        assert NodeCount().compute(Text(result)).notna().all(axis=None)
