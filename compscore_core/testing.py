@@ -10,7 +10,7 @@ from .cache import Cache
 from .computing import compute_regressors
 from .errors import DataError, PluginError, listed
 from .lm.regressor import LanguageModelRegressor
-from .registry import check_class, blaming
+from .registry import blaming, check_class
 from .regressor import Regressor
 from .text import Text
 

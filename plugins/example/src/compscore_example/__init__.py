@@ -23,7 +23,7 @@ class Repetition(Regressor):
 
     def compute(self, text: Text) -> pd.DataFrame:
         table = text.table
-        forms = table["word"].map(lambda word: "".join(filter(str.isalnum, word.casefold())))
+        forms = table["word"].map(text.letters)
         distance = table.index.to_series().groupby([table["stimulus"], forms]).diff()
         recency = (0.5 ** (distance / self.half_life)).fillna(0)
         # Punctuation and lost words have no value, which is not the same as 0.
