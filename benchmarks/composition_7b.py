@@ -1,0 +1,71 @@
+"""One layer of LLaMA2-7B's shape on the CPU, with random weights and simulated words.
+
+python -m benchmarks.composition_7b [--quick]
+"""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+import transformers
+from tokenizers import Tokenizer, models, pre_tokenizers
+
+from benchmarks.composition import beside_projection, quick_flag, show
+from compscore_core import States, Text
+from compscore_core.lm.forward import forward_pass
+from compscore_core.lm.loading import LanguageModel, compute_in_float32
+from compscore_plugins.composition import Composition
+
+VOCABULARY = 32000
+
+
+def random_llama(layers: int, device: str, shrink: int = 1) -> LanguageModel:
+    """4,096 wide with 11,008 neurons, each divided by ``shrink``, and stored in float16."""
+    config = transformers.LlamaConfig(
+        vocab_size=VOCABULARY,
+        hidden_size=4096 // shrink,
+        intermediate_size=11008 // shrink,
+        num_hidden_layers=layers,
+        num_attention_heads=32,
+    )
+    torch.manual_seed(0)
+    with torch.device(device):
+        network = transformers.AutoModelForCausalLM.from_config(
+            config, dtype=torch.float16, attn_implementation="eager"
+        )
+    compute_in_float32(network.eval().requires_grad_(False))
+    words = Tokenizer(models.WordLevel({f"w{n}": n for n in range(VOCABULARY)}, "w0"))
+    words.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=words, bos_token="w1")
+    return LanguageModel("random LLaMA", network, tokenizer)
+
+
+def simulated_text(words: int) -> Text:
+    """Sentences of ten words of one token each, drawn uniformly, so that few begin alike."""
+    drawn = np.random.default_rng(0).integers(2, VOCABULARY, words)
+    return Text(pd.DataFrame({"word": [f"w{n}" for n in drawn], "sentence": np.arange(words) // 10}))
+
+
+@contextmanager
+def states_of(model: LanguageModel, text: Text) -> Iterator[States]:
+    layers = tuple(range(1, model.n_layers + 1))
+    wanted = dict.fromkeys(Composition.needs, set(layers))
+    with tempfile.TemporaryDirectory() as folder:
+        recorded = forward_pass(model, text, "sentence", wanted, Path(folder))
+        yield States(recorded, Composition.needs, layers)
+
+
+def measure(quick: bool = False) -> list[dict[str, Any]]:
+    text = simulated_text(200 if quick else 15376)
+    stage = f"Composition Score, {'a sixteenth of ' * quick}a 7B layer, CPU, simulated words"
+    with states_of(random_llama(1, "cpu", 16 if quick else 1), text) as states:
+        return [beside_projection(stage, text, states)[0]]
+
+
+if __name__ == "__main__":
+    show(measure(quick_flag(__doc__)))

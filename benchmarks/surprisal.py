@@ -1,0 +1,65 @@
+"""GPT-2 surprisal on ZuCo 2.0, beside minicons in batches. Both times include loading the model.
+
+python -m benchmarks.surprisal [--quick]
+"""
+
+import time
+from typing import Any
+
+import numpy as np
+from minicons.scorer import IncrementalLMScorer
+
+from benchmarks.composition import quick_flag, show
+from benchmarks.composition_texts import word_table, zuco
+from compscore_core import Text
+from compscore_core.lm.regressor import shared_states
+from compscore_plugins.surprisal import Surprisal
+
+BATCH = 32
+
+
+def ours(sentences: list[list[str]]) -> np.ndarray:
+    """Bits for each word, without the boundary correction, which costs us nothing more."""
+    text, regressor = Text(word_table(sentences).assign(space=True)), Surprisal(boundary=False)
+    with shared_states(text, [regressor], "cpu") as (states,):
+        return regressor.compute_from_states(text, states)["surprisal"].to_numpy()
+
+
+def peers(sentences: list[list[str]]) -> np.ndarray:
+    """Sentences are batched by length, which spares minicons most of its padding."""
+    scorer = IncrementalLMScorer(Surprisal.model, "cpu")
+    order = sorted(range(len(sentences)), key=lambda n: len(" ".join(sentences[n])))
+    bits = {}
+    for start in range(0, len(order), BATCH):
+        batch = order[start : start + BATCH]
+        lines = [" ".join(sentences[n]) for n in batch]
+        scored = scorer.token_score(lines, surprisal=True, base_two=True, bos_token=True)
+        for n, tokens in zip(batch, scored, strict=True):
+            pieces = [sentences[n][0], *(" " + word for word in sentences[n][1:])]
+            counts = [len(ids) for ids in scorer.tokenizer(pieces)["input_ids"]]
+            values = [value for _, value in tokens[1:]]
+            bits[n] = np.add.reduceat(values, np.cumsum([0, *counts[:-1]]))
+    return np.concatenate([bits[n] for n in sorted(bits)])
+
+
+def measure(quick: bool = False) -> list[dict[str, Any]]:
+    sentences = zuco()[: 32 if quick else None]
+    values, seconds = [], []
+    for compute in (ours, peers):
+        compute(sentences[:1])  # Imports and the disk's cache are not part of the job.
+        start = time.perf_counter()
+        values.append(compute(sentences))
+        seconds.append(time.perf_counter() - start)
+    row = {
+        "stage": "surprisal, GPT-2, ZuCo 2.0",
+        "ours_s": seconds[0],
+        "peer": f"minicons, batches of {BATCH} sorted by length",
+        "peer_s": seconds[1],
+        "agreement": f"worst difference {np.abs(values[0] - values[1]).max():.1e} bits",
+        "note": f"{len(values[0])} words in {len(sentences)} sentences",
+    }
+    return [row]
+
+
+if __name__ == "__main__":
+    show(measure(quick_flag(__doc__)))
