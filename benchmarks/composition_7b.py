@@ -48,7 +48,9 @@ def random_llama(layers: int, device: str, shrink: int = 1) -> LanguageModel:
 def simulated_text(words: int) -> Text:
     """Sentences of ten words of one token each, drawn uniformly, so that few begin alike."""
     drawn = np.random.default_rng(0).integers(2, VOCABULARY, words)
-    return Text(pd.DataFrame({"word": [f"w{n}" for n in drawn], "sentence": np.arange(words) // 10}))
+    return Text(
+        pd.DataFrame({"word": [f"w{n}" for n in drawn], "sentence": np.arange(words) // 10})
+    )
 
 
 @contextmanager

@@ -29,7 +29,9 @@ def sample(words: int) -> Text:
 
 
 def compare(model: str, text: Text, layers: str, weights: Any = "trained") -> dict[str, Any]:
-    both = [Composition(exact=e, model=model, layers=layers, weights=weights) for e in (False, True)]
+    both = [
+        Composition(exact=e, model=model, layers=layers, weights=weights) for e in (False, True)
+    ]
     scores, seconds = [], []
     with shared_states(text, both) as views:
         for regressor, states in zip(both, views, strict=True):

@@ -22,6 +22,7 @@ from benchmarks.simulated_runs import VOLUMES, Simulator
 from bids_app.dataset.index import BidsFile
 from bids_app.fmri.recordings import Recordings
 from bids_app.fmri.scans import Scan, Source
+from compscore_core.spreading import in_threads
 
 
 def nilearn_projection(path: Path) -> np.ndarray:
@@ -45,7 +46,8 @@ def measure(quick: bool = False) -> list[dict[str, Any]]:
         ]
         start, cpu_start = time.perf_counter(), time.process_time()
         recordings = Recordings(Source("volume", "MNI152NLin6Asym"), None, None, voxels=False)
-        ours = list(recordings.read_all([Scan((BidsFile(path, folder),)) for path in paths]))
+        scans = [Scan((BidsFile(path, folder),)) for path in paths]
+        ours = list(in_threads(recordings.read, scans, "Reading"))
         middle, cpu_middle = time.perf_counter(), time.process_time()
         theirs = [nilearn_projection(path) for path in paths]
         end, cpu_end = time.perf_counter(), time.process_time()

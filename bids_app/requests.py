@@ -26,12 +26,6 @@ log = logging.getLogger("compscore")
 _Recipe = tuple[str, dict[str, Any]]
 
 
-def listening_defaults(text: Text) -> tuple[str, ...]:
-    """The regressors of an fMRI analysis that names none."""
-    has_trees = bool((text.table["tree"] != "").any())
-    return ("composition", "surprisal", "frequency", "word-rate", *["node-count"] * has_trees)
-
-
 class Requests:
     """Builds and computes regressors under one run's settings."""
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from compscore_core.defaults import HIGH_PASS
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -37,7 +39,7 @@ class Settings:
     atlas: str | None = None
     voxels: bool = False
     confounds: tuple[str, ...] = ()
-    high_pass: float = 1 / 128
+    high_pass: float = HIGH_PASS
     dummy_scans: int = 0
     hrf: str = "spm"
 

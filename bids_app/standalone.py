@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from compscore_core.defaults import listening_regressors
 from compscore_core.errors import UsageError
 
 from .output.regressor_tables import record_of, write_regressor_table
-from .requests import Requests, listening_defaults
+from .requests import Requests
 from .settings import Settings
 from .words.annotations import Layout, read_annotation
 from .words.language import check_language
@@ -23,7 +24,7 @@ def write_regressors(path: Path, output: Path, settings: Settings) -> None:
         raise UsageError(f"-o takes a file ending in .tsv, other than the input; got {output}.")
     requests = Requests(settings, output.parent)
     words = _read(path, settings)
-    regressors = requests.create(requests.tested(listening_defaults(words.text)))
+    regressors = requests.create(requests.tested(listening_regressors(words.text)))
     check_language(words.text, regressors)
     computed = requests.compute(words.text, regressors)
     values = pd.concat([columns.table for columns in computed], axis=1)

@@ -11,6 +11,10 @@ from .errors import CompscoreError, DataError, MissingInputError, UsageError
 from .progress import track
 
 if TYPE_CHECKING:
+    from .analyses.fmri import FmriResult, analyse_fmri
+    from .analyses.reading import ReadingResult, analyse_reading
+    from .analyses.regressors import regressor_table
+    from .analyses.runs import FmriRun
     from .hookspec import hookimpl
     from .lm.regressor import LanguageModelRegressor
     from .lm.states import States
@@ -23,27 +27,39 @@ __version__ = version("compscore-bids")
 __all__ = [
     "CompscoreError",
     "DataError",
+    "FmriResult",
+    "FmriRun",
     "LanguageModelRegressor",
     "MissingInputError",
+    "ReadingResult",
     "Regressor",
     "ShallowModel",
     "States",
     "Text",
     "UsageError",
+    "analyse_fmri",
+    "analyse_reading",
     "hookimpl",
     "read_table",
+    "regressor_table",
     "track",
 ]
 
 # Imported on first use, so that `--help` does not wait for pandas.
 _HOMES = {
+    "FmriResult": ".analyses.fmri",
+    "FmriRun": ".analyses.runs",
     "LanguageModelRegressor": ".lm.regressor",
+    "ReadingResult": ".analyses.reading",
     "Regressor": ".regressor",
     "ShallowModel": ".shallow.model",
     "States": ".lm.states",
     "Text": ".text",
+    "analyse_fmri": ".analyses.fmri",
+    "analyse_reading": ".analyses.reading",
     "hookimpl": ".hookspec",
     "read_table": ".tables",
+    "regressor_table": ".analyses.regressors",
 }
 
 

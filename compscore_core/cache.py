@@ -5,6 +5,7 @@ import json
 import logging
 import shutil
 import sys
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -47,9 +48,11 @@ def _source(cls: type) -> list[str]:
         if package == __package__ or package in sys.stdlib_module_names:
             continue
         module = sys.modules[package]
-        file = getattr(module, "__file__", None)
-        for path in getattr(module, "__path__", [file] if file else []):
-            digests.add(content_digest(Path(path), "*.py"))
+        paths = list(getattr(module, "__path__", [getattr(module, "__file__", None)]))
+        for path in paths:
+            # A class typed into a notebook has no file in which an edit would show.
+            known = path and Path(path).exists()
+            digests.add(content_digest(Path(path), "*.py") if known else uuid.uuid4().hex)
     return sorted(digests)
 
 

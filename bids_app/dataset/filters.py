@@ -28,7 +28,7 @@ def read_filters(path: Path) -> Filters:
         if key not in (*short.values(), *_UNUSED, "extension"):
             raise UsageError(f'{path}: {name!r} is not a BIDS entity, such as "run" or "desc".')
         if not all(value is None or type(value) in (str, int) for value in values):
-            raise UsageError(f"{path}: {name} takes labels, null or \"*\"; got {given}.")
+            raise UsageError(f'{path}: {name} takes labels, null or "*"; got {given}.')
         if key not in _UNUSED:
             filters[key] = [None if value is None else str(value) for value in values]
     return filters

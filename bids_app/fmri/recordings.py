@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,6 @@ import pandas as pd
 from scipy import sparse
 
 from compscore_core.errors import DataError, listed
-from compscore_core.spreading import in_threads
 
 from .locations import Locations
 from .meshes import FSAVERAGE5
@@ -109,10 +108,6 @@ class Recordings:
         with _PLACING:
             reduction = self._on_surface(ids, size)
         return reduction.apply(series.take(reduction.used, axis=1))
-
-    def read_all(self, scans: Sequence[Scan]) -> Iterator[Recording]:
-        """As `read`, in order, with as many threads as are allowed."""
-        return in_threads(self.read, scans, "Reading")
 
     @cached_property
     def _surface_labels(self) -> list[np.ndarray | None]:

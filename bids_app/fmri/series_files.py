@@ -97,7 +97,7 @@ def _parcel_table(path: Path) -> Table:
         )
     # The table reader skips empty rows, as it should if every other line is one.
     lines, rows = re.split(r"\r\n|\r|\n", text), table.cells.index
-    after_empty = [row for row in rows if not lines[row - 2].strip(" \t;,\"")]
+    after_empty = [row for row in rows if not lines[row - 2].strip(' \t;,"')]
     if after_empty and (len(after_empty) < len(rows) or set(np.diff(rows)) != {2}):
         raise DataError(
             f"{path}, line {after_empty[0] - 1} is an empty row. If it stands for a volume, later "

@@ -5,13 +5,13 @@ import shlex
 from collections import defaultdict
 from pathlib import Path
 
+from compscore_core.defaults import listening_baseline, listening_regressors
 from compscore_core.digests import content_digest, digest
 from compscore_core.errors import DataError, MissingInputError, UsageError, listed
 from compscore_core.fmri.run import Run, check_timing
 
 from ..dataset.index import BidsFile, Dataset
 from ..dataset.inheritance import scan_timing
-from ..requests import listening_defaults
 from ..settings import Settings
 from ..study import Unit, locate
 from .confounds import confounds_files, run_confounds
@@ -50,8 +50,8 @@ class FmriStudy:
         )
         trees = locate(settings.trees, dataset.root) if settings.trees else None
         self.words = self.listening.stimuli.assemble(trees)
-        self.default_regressors = listening_defaults(self.words.text)
-        self.default_baseline = ("word-rate", *["position"] * self.words.text.has_sentences)
+        self.default_regressors = listening_regressors(self.words.text)
+        self.default_baseline = listening_baseline(self.words.text)
         filters = settings.bids_filter_file
         self.settings = {
             "space": str(source),

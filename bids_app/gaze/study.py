@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from compscore_core import Text, track
+from compscore_core.defaults import READING_BASELINE, READING_REGRESSORS
 from compscore_core.digests import content_digest
 from compscore_core.errors import CompscoreError, DataError, NothingMatchedError, listed
 from compscore_core.gaze.measures import DURATIONS, MEASURES
@@ -29,7 +30,6 @@ from .reading import EVENTS, FIXATIONS, WORDS, choose_recordings, read_reading, 
 
 log = logging.getLogger("compscore")
 
-_BASELINE = ("word-length", "frequency", "position")
 _FOR_FMRI = (
     *("annotations", "word_tier", "word_columns", "transcript", "run_map", "stimulus_offset"),
     *("space", "mask", "atlas", "voxels", "confounds", "high_pass", "dummy_scans", "hrf"),
@@ -45,9 +45,6 @@ class GazeStudy:
     """Reads every reader, selected or not, since the Text holds the words of all."""
 
     datatype = "beh"
-    default_regressors: tuple[str, ...] = (
-        *("probability", "ffn", "attention", "composition", "frequency", "word-length"),
-    )
 
     def __init__(self, dataset: Dataset, files: list[BidsFile], settings: Settings) -> None:
         if ignored := [flag(n) for n in _FOR_FMRI if getattr(settings, n) != getattr(Settings, n)]:
@@ -73,8 +70,8 @@ class GazeStudy:
             table = attach_trees(table, locate(settings.trees, dataset.root))
         self.words = Words(Text(table), pd.DataFrame(np.nan, table.index, ["onset", "duration"]))
 
-        self.default_baseline = tuple(_as_requested(name, settings) for name in _BASELINE)
-        self.default_regressors = tuple(_as_requested(n, settings) for n in self.default_regressors)
+        self.default_baseline = tuple(_as_requested(name, settings) for name in READING_BASELINE)
+        self.default_regressors = tuple(_as_requested(n, settings) for n in READING_REGRESSORS)
         filters = settings.bids_filter_file
         self.settings = {
             "word_boxes": boxes and content_digest(boxes),

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from .run import Run
 
+HRFS = ("spm", "glover", "fir")
 DURATION = 32.0
 FIR_BIN, FIR_BINS = 2.0, 6
 # Delay of the peak and of the undershoot, their dispersion, and the undershoot's share.

@@ -31,13 +31,19 @@ def test_a_linked_dataset_by_a_relative_path(tmp_path, monkeypatch):
     touch(tmp_path / "real", BOLD, f"derivatives/x/{BOLD}")
     (tmp_path / "link").symlink_to("real")
     monkeypatch.chdir(tmp_path / "real")
-    files = Dataset(tmp_path.relative_to(tmp_path) / "../link", check=False).recordings(["bold"], None)
+    files = Dataset(tmp_path.relative_to(tmp_path) / "../link", check=False).recordings(
+        ["bold"], None
+    )
     assert [file.path.relative_to(file.root).as_posix() for file in files] == [BOLD, BOLD]
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(None, "has no dataset_description"), ("{}", "lacks BIDSVersion and Name"), ("{", "not valid")],
+    [
+        (None, "has no dataset_description"),
+        ("{}", "lacks BIDSVersion and Name"),
+        ("{", "not valid"),
+    ],
 )
 def test_the_description_is_checked_unless_skipped(tmp_path, content, message):
     touch(tmp_path, BOLD)
@@ -51,7 +57,9 @@ def test_the_description_is_checked_unless_skipped(tmp_path, content, message):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_description_saved_on_windows(tmp_path, encoding):
     touch(tmp_path, BOLD)
-    (tmp_path / "dataset_description.json").write_text('{"Name": "a", "BIDSVersion": "1"}', encoding)
+    (tmp_path / "dataset_description.json").write_text(
+        '{"Name": "a", "BIDSVersion": "1"}', encoding
+    )
     assert Dataset(tmp_path).recordings(["bold"], None)
 
 

@@ -52,7 +52,11 @@ class Lab:
     def response(events, n_volumes=100, tr=2.0, start=0.0, values=None):
         """The SPM response to a column at the words' offsets, with unit variance."""
         values = np.asarray(events["x"] if values is None else values)
-        lags = start + tr * np.arange(n_volumes)[:, None] - np.add(events.onset, events.duration).values
+        lags = (
+            start
+            + tr * np.arange(n_volumes)[:, None]
+            - np.add(events.onset, events.duration).values
+        )
         hrf = stats.gamma.pdf(lags, 6) - stats.gamma.pdf(lags, 16) / 6
         return stats.zscore(hrf @ stats.zscore(values))
 
@@ -63,7 +67,9 @@ class Lab:
 
     def parcels(self, name, response, names=("signal", "noise")):
         series = self.planted(response, [name == "signal" for name in names])
-        return self.table(f"{name}_seg-test_timeseries.tsv", dict(zip(names, series.T, strict=True)))
+        return self.table(
+            f"{name}_seg-test_timeseries.tsv", dict(zip(names, series.T, strict=True))
+        )
 
     def gifti(self, name, series, hemi="L", space="fsaverage5"):
         arrays = [gifti.GiftiDataArray(row, encoding="B64BIN") for row in np.float32(series)]

@@ -27,7 +27,9 @@ def test_strategies_equal_nilearns_on_a_real_table(data, tmp_path, ours, theirs)
 
     for file in (data / "fmriprep").glob("*confounds_timeseries.*"):
         shutil.copyfile(file, tmp_path / file.name)
-    image = tmp_path / "sub-01_task-action_run-10_space-MNI152NLin2009cAsym_desc-preproc_bold.nii.gz"
+    image = (
+        tmp_path / "sub-01_task-action_run-10_space-MNI152NLin2009cAsym_desc-preproc_bold.nii.gz"
+    )
     image.touch()
     expected = load_confounds(str(image), demean=False, **theirs)[0].filter(regex="^(?!cosine)")
     values, kept = read_confounds(next(tmp_path.glob("*.tsv")), [ours], len(expected))

@@ -27,7 +27,9 @@ def test_equals_nilearn_on_an_oblique_grid(tmp_path, dtype):
 
 
 def test_vertices_beyond_a_slab_get_nothing():
-    sums = projection((40, 50, 1 + 4), nibabel.affines.from_matvec(5 * np.eye(3), [-99, -130, 0])).sum(1)
+    sums = projection(
+        (40, 50, 1 + 4), nibabel.affines.from_matvec(5 * np.eye(3), [-99, -130, 0])
+    ).sum(1)
     height = np.array([fsaverage5(surface)[0][:, 2] for surface in ("pial", "white")])
     assert (sums[(height > 20).all(0) | (height < 0).all(0)] == 0).all()
     assert sums[((height > 0) & (height < 20)).any(0)] == pytest.approx(1, abs=1e-5)

@@ -184,7 +184,9 @@ def test_projected_volumes_take_an_image_mask_or_a_surface_atlas(lab, box):
 def test_other_spaces_meet_no_template(lab, space, options):
     lab.story()
     lab.volumes(ONE, np.zeros((2, np.prod(lab.shape)), "f4"), space)
-    assert f"in {space} space, so they cannot be projected" in lab.participant(*options, status=65).err
+    assert (
+        f"in {space} space, so they cannot be projected" in lab.participant(*options, status=65).err
+    )
 
 
 def test_native_volumes_take_an_atlas_only_on_their_own_grid(lab, box):

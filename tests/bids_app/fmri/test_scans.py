@@ -12,7 +12,11 @@ from bids_app.fmri.scans import find_scans, fmri_files
 from bids_app.settings import Settings
 from compscore_core.errors import DataError, NothingMatchedError
 
-EXAMPLES, ALICE, FRIENDS = "bids-examples_ds000001-fmriprep", "ds002322-fmriprep", "friends.fmriprep"
+EXAMPLES, ALICE, FRIENDS = (
+    "bids-examples_ds000001-fmriprep",
+    "ds002322-fmriprep",
+    "friends.fmriprep",
+)
 MNI = "MNI152NLin2009cAsym volume"
 
 

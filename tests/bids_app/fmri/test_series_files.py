@@ -100,7 +100,9 @@ def test_damaged_files(samples, kind, place, flip):
 def test_tables_as_people_save_them(tmp_path, values, delimiter, decimal, encoding, missing):
     values[[0, -1]] = 0.25
     table, path = pd.DataFrame(values, columns=["left STG", "17", "NA"]), tmp_path / "a.tsv"
-    table.to_csv(path, sep=delimiter, decimal=decimal, encoding=encoding, na_rep=missing, index=False)
+    table.to_csv(
+        path, sep=delimiter, decimal=decimal, encoding=encoding, na_rep=missing, index=False
+    )
     if not missing and np.isnan(values).all(1).any():
         with pytest.raises(DataError, match="empty row"):
             read_parcels(path)

@@ -79,7 +79,10 @@ def test_filter_file(lab, filters, runs):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (("--participant-label", "01", "1"), "--participant-label 1 matches no recording. Found: 01"),
+        (
+            ("--participant-label", "01", "1"),
+            "--participant-label 1 matches no recording. Found: 01",
+        ),
         (("--task", "stroy"), "--task stroy matches no recording. Found: story"),
         (("--session-label", "1"), "--session-label 1 matches no recording"),
         (("--space", "T1w"), "--space T1w matches no recording"),

@@ -46,7 +46,9 @@ class Study:
 
     def series(self, by_rate, by_x, delay=0.0):
         """(volumes, locations), where the words came ``delay`` seconds after their times."""
-        lags = self.tr * np.arange(self.volumes)[:, None] - self.events["onset"].values - 0.2 - delay
+        lags = (
+            self.tr * np.arange(self.volumes)[:, None] - self.events["onset"].values - 0.2 - delay
+        )
         hrf = stats.gamma.pdf(lags, 6) - stats.gamma.pdf(lags, 16) / 6
         rate, x = stats.zscore(hrf.sum(1)), stats.zscore(hrf @ self.events["x"].values)
         noise = self.rng.standard_normal((self.volumes, len(by_x)), np.float32)
@@ -96,7 +98,9 @@ def surface(tmp_path_factory, tiny_model):
         nibabel.GiftiImage(darrays=arrays).to_filename(study.path(name))
     requests = ["ffn", "ffn:weights=random,label=untrained", "hidden-state:components=2"]
     options = [part for request in requests for part in ("--regressor", request)]
-    return study.analyse("--preset", "gao2024", "--mask", "cortex", "--model", tiny_model(), *options)
+    return study.analyse(
+        "--preset", "gao2024", "--mask", "cortex", "--model", tiny_model(), *options
+    )
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,104 @@
+"""Both levels of the eye-tracking analysis, on DataFrames."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ..columns import standardised
+from ..defaults import READING_BASELINE
+from ..errors import DataError, listed
+from ..gaze.correlation import correlate
+from ..gaze.group import group_scores
+from ..gaze.measures import MEASURES
+from ..gaze.prediction import held_out_gains
+from ..gaze.sample import Sample, word_means
+from ..inference import Inference
+from ..text import Text
+from .regressors import Requests, Terms
+
+
+@dataclass(frozen=True)
+class ReadingResult:
+    """Tables with the columns of the commands' own.
+
+    scores        the group's, a row for each model and measure
+    participants  r, r2 and gain, a row for each reader, model and measure
+    correlations  of each column with each measure's mean over readers
+    """
+
+    scores: pd.DataFrame
+    participants: pd.DataFrame
+    correlations: pd.DataFrame
+
+
+def analyse_reading(
+    text: Text,
+    readers: Mapping[str, pd.DataFrame],
+    regressors: Requests,
+    *,
+    baseline: Requests = (),
+    language: str = "en",
+    n_permutations: int = Inference.n_permutations,
+    random_seed: int = 0,
+    cache: str | Path | None = None,
+    device: str = "auto",
+) -> ReadingResult:
+    """Correlate each regressor with reading measures, and score it on held-out sentences.
+
+    Each reader's table has a row for every word of the text, in order, and any of the columns GD,
+    TRT, FFD, SFD, GPT, fixation_count and skipped, with NaN where there is no value. ``baseline``
+    adds to length, position and frequency in ``language``.
+    """
+    inference = Inference(n_permutations, random_seed=random_seed)
+    if not readers:
+        raise DataError('Give at least one reader, as in {"01": table}.')
+    layout = _layout(text)
+    samples = [Sample(layout, _measures(text, table, name)) for name, table in readers.items()]
+    controls = [f"{n}:language={language}" if n == "frequency" else n for n in READING_BASELINE]
+    terms = Terms.of(text, regressors, [*controls, *baseline], cache, device)
+    values = standardised(terms.values)
+    gains = [held_out_gains(values, sample, terms.models, terms.baseline) for sample in samples]
+    owners = {name: k for k, columns in enumerate(terms.tested) for name in columns.table}
+    correlations = correlate(
+        *(terms.values[list(owners)], list(owners.values()), word_means(samples).measures),
+        *(terms.values[list(terms.baseline.free)], layout["unit"], n_permutations, random_seed),
+    )
+    return ReadingResult(
+        group_scores(values, samples, gains, terms.models, terms.baseline, inference),
+        pd.concat(gains, keys=list(readers), names=["participant"]).reset_index(),
+        correlations,
+    )
+
+
+def _layout(text: Text) -> pd.DataFrame:
+    """The unit is the passage or, where there are none, the sentence."""
+    if not text.has_sentences:
+        raise DataError("Whole sentences are held out, so give the text a sentence column.")
+    spans = text.spans("passage" if text.table["passage"].notna().all() else "sentence")
+    sizes = [span.stop - span.start for span in spans]
+    unit = pd.Series(np.repeat(np.arange(len(sizes)) + 1, sizes))
+    return pd.DataFrame({"unit": unit, "place": unit.groupby(unit).cumcount() + 1})
+
+
+def _measures(text: Text, table: pd.DataFrame, name: str) -> pd.DataFrame:
+    measures = table.filter(MEASURES).reset_index(drop=True)
+    numeric = all(dtype.kind in "biuf" for dtype in measures.dtypes)
+    if len(table) != len(text) or measures.empty or not numeric:
+        raise DataError(
+            f"Reader {name} needs {len(text)} rows, one a word, and numbers in any of "
+            f"{listed(MEASURES)}; got {len(table)} rows and the columns {listed(table.columns)}."
+        )
+    if "word" in table:
+        words = table["word"].fillna("").astype(str).str.strip().str.lower()
+        for row, (own, word) in enumerate(zip(words, text.words, strict=True), 1):
+            if own and word and own != word.lower():
+                raise DataError(
+                    f"Row {row} of reader {name} is {own!r}, where the text has {word!r}. "
+                    "Put the rows in the text's order."
+                )
+    if np.isinf(measures := measures.astype(float)).any(axis=None):
+        raise DataError(f"Reader {name} has an infinite value. Use NaN where there is none.")
+    return measures
