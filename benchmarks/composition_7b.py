@@ -56,7 +56,7 @@ def simulated_text(words: int) -> Text:
 @contextmanager
 def states_of(model: LanguageModel, text: Text) -> Iterator[States]:
     layers = tuple(range(1, model.n_layers + 1))
-    wanted = dict.fromkeys(Composition.needs, set(layers))
+    wanted = {state: set(layers) for state in Composition.needs}
     with tempfile.TemporaryDirectory() as folder:
         recorded = forward_pass(model, text, "sentence", wanted, Path(folder))
         yield States(recorded, Composition.needs, layers)

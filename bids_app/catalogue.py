@@ -16,7 +16,7 @@ def catalogue(files: Iterable[Path]) -> str:
         lines = [inspect.getdoc(offer.cls) or "", ""]
         hints = option_types(offer.cls)
         # A regressor's own options come before those that it inherits.
-        for field in sorted(dataclasses.fields(offer.cls), key=lambda field: field.kw_only):
+        for field in sorted(dataclasses.fields(offer.cls), key=lambda field: bool(field.kw_only)):
             if field.name in hints:
                 lines.append(f"{field.name + _default(field):<30} {describe(hints[field.name])}")
         entries.append(f"{name}  ({offer.origin})\n" + textwrap.indent("\n".join(lines), "    "))

@@ -93,7 +93,7 @@ def write_cells(axes: Axes, grid: pd.DataFrame, limit: float, places: int) -> No
     for (row, column), value in np.ndenumerate(grid.to_numpy(float)):
         colour = "white" if abs(value) > 0.6 * limit else "black"
         label = f"{value:.{places}f}".replace("-", "−") if np.isfinite(value) else "n/a"
-        style = {
+        style: dict[str, Any] = {
             "color": colour,
             "size": "small" if grid.shape[1] <= 8 else "x-small",
             "in_layout": False,

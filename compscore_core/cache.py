@@ -34,7 +34,8 @@ def cache_key(regressor: Regressor, text: Text) -> str:
     options = option_values(regressor)
     del options["label"]
     options |= {key: content_digest(path) for key, path in named_paths(regressor).items()}
-    parts = [__version__, regressor.name, text_digest(text), options, _source(type(regressor))]
+    source = _source(type(regressor))
+    parts: list[object] = [__version__, regressor.name, text_digest(text), options, source]
     if isinstance(regressor, LanguageModelRegressor):
         parts.append(revision(regressor.model))
     return f"{regressor.name}-{digest(parts)}"

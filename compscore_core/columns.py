@@ -65,7 +65,7 @@ class Columns:
     provenance: dict[str, Any]
 
 
-def checked(result: object, text: Text, culprit: str) -> pd.DataFrame:
+def checked(result: Any, text: Text, culprit: str) -> pd.DataFrame:
     """Hold a regressor's result to its contract, and return it as floats."""
     if not isinstance(result, pd.DataFrame):
         raise PluginError(f"{culprit} must return a DataFrame; got {type(result).__name__}.")

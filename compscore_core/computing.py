@@ -1,5 +1,6 @@
 """Running regressors: each once, with one forward pass for all that share a model."""
 
+import errno
 import json
 import logging
 from collections.abc import Callable, Mapping, Sequence
@@ -21,6 +22,8 @@ from .regressor import Regressor
 from .text import Text
 
 log = logging.getLogger("compscore")
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def compute_regressors(
@@ -50,7 +53,7 @@ def compute_regressors(
                 table.attrs = json.loads(json.dumps(table.attrs, default=_plain, allow_nan=False))
         except PluginError as error:
             # A full disk is not the plugin's fault.
-            if isinstance(error.__cause__, OSError):
+            if isinstance(error.__cause__, OSError) and error.__cause__.errno in _NO_ROOM:
                 raise error.__cause__ from None
             raise
         cache.put(key, table)

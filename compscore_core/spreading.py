@@ -9,7 +9,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from .progress import track
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 # Applies work to items under a description, and yields the results in order.
 Spread = Callable[[Callable[[Any], Any], Sequence[Any], str], Iterator[Any]]
 

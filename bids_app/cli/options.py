@@ -117,7 +117,7 @@ FOR_WORDS = (
 
 def _option(name: str) -> click.Option:
     description, details = _OPTIONS[name]
-    details = {"multiple": name in _LISTS, "help": description} | details
+    details = {"multiple": name in _LISTS, "help": description, **details}
     return click.Option([flag(name), *_ALIASES.get(name, []), name], **details)
 
 

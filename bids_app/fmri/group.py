@@ -61,7 +61,8 @@ def fmri_group(
     write_table(analysis.group_path(task, "lags.tsv"), group.lags, sidecar | description, digits=6)
     maps.write("ceiling", "lower", group.lower)
     maps.write("ceiling", "upper", group.upper)
-    scores, tests = {}, []
+    scores: dict[str, dict[str, np.ndarray]] = {}
+    tests = []
     for family in track(families(analysis.models), "Models"):
         result = group.test(family, fits, inference, adjacency, spread)
         scores |= result.scores

@@ -41,7 +41,7 @@ def oriented(image: Any, path: Path) -> np.ndarray:
 def cortex_columns(image: Any, path: Path) -> tuple[np.ndarray, np.ndarray, int]:
     """A CIFTI file's cortical columns, their vertex ids, and the vertices in a hemisphere."""
     with reading(path):
-        axis = image.header.get_axis(1) if isinstance(image, nibabel.Cifti2Image) else None
+        axis: Any = image.header.get_axis(1) if isinstance(image, nibabel.Cifti2Image) else None
     dense = isinstance(axis, nibabel.cifti2.BrainModelAxis)
     sizes = {axis.nvertices[n] for n in CORTEX.values() if dense and n in axis.nvertices}
     if len(sizes) != 1 or len(axis) != image.shape[1]:

@@ -68,7 +68,7 @@ class FmriJob:
         results = held_out_scores(design, targets, models, analysis.baseline, folds)
         sidecar = analysis.provenance
         maps = MapWriter(analysis.participant_path(*self.unit, ""), locations, sidecar)
-        fits = {}
+        fits: dict[tuple[str, str], np.ndarray] = {}
         for model, scores in zip(track(models, f"Fitting {self.unit}"), results, strict=True):
             for stat, values in scores.items():
                 maps.write(model.name, stat, values, model.columns if stat == "effect" else ())
@@ -78,7 +78,7 @@ class FmriJob:
             fits |= {(model.name, stat): values for stat, values in scores.items()}
 
         columns = {m.name: {stat: fits[m.name, stat] for stat in SCORES} for m in models}
-        summary = {"Folds": len(folds), "UnusableLocations": int(unusable.sum())}
+        summary: dict[str, Any] = {"Folds": len(folds), "UnusableLocations": int(unusable.sum())}
         summary["Runs"] = [
             {
                 "Scan": planned.scan.file.path.name,

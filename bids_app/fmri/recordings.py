@@ -117,7 +117,7 @@ class Recordings:
     def _hemispheres(self, scan: Scan) -> dict[int, Path]:
         if not set(scan.hemispheres) <= {"L", "R"}:
             raise DataError(f"{scan.file.path} needs hemi-L or hemi-R in its name.")
-        wanted = self._inside(2 * FSAVERAGE5, *self._surface_labels).reshape(2, -1).any(1)
+        wanted = self._inside(2 * FSAVERAGE5, *self._surface_labels).reshape(2, -1).max(1)
         sides = {"LR".index(file.entities["hemi"]): file.path for file in scan.files}
         if not (needed := {side: path for side, path in sides.items() if wanted[side]}):
             raise DataError(f"{scan.name} has no file for the hemisphere that the mask is in.")

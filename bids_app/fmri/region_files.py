@@ -42,7 +42,7 @@ def _surface_regions(path: Path, both_sides: bool) -> Regions:
     if len({side for _, side in found}) != 1:
         raise DataError(f"Cannot tell the hemisphere of {path}. Start its name with lh. or rh.")
     marks, own = found[0]
-    labels, names = np.zeros((2, FSAVERAGE5), int), {}
+    labels, names = np.zeros((2, FSAVERAGE5), int), dict[int, str]()
     for side, prefix in enumerate(("L_", "R_")):
         file = path.with_name(path.name.replace(marks[own], marks[side], 1))
         if side == own or (both_sides and (file.exists() or file.is_symlink())):

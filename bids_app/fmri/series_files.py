@@ -75,7 +75,7 @@ class VolumeFile:
             volume = np.empty(np.prod(self.shape), stored.dtype)
             file.seek(stored.offset)
             for k in range(self.n_volumes):
-                if file.readinto(volume.view(np.uint8)) < volume.nbytes:
+                if file.readinto(volume.view(np.uint8).data) < volume.nbytes:
                     raise EOFError(f"it ends within volume {k + 1} of {self.n_volumes}")
                 values = volume.take(voxels).astype(np.float32, copy=False)
                 yield values * np.float32(stored.slope) + np.float32(stored.inter)

@@ -39,8 +39,8 @@ def design(figure: Figure, table: pd.DataFrame, volumes: pd.DataFrame) -> None:
     resize(figure, 8, height + 1.4 + TITLE)
     axes = frame(figure, left, 0.6, 8 - left - COLOUR_BAR, height)
     words = frame(figure, left, 0.7 + height, 8 - left - COLOUR_BAR, 0.7)
-    colours = {"cmap": "RdBu_r", "vmin": -3, "vmax": 3, "interpolation": "nearest"}
-    image = axes.imshow(table.where(volumes["kept"], axis=0).T, aspect="auto", **colours)
+    shown = table.where(volumes["kept"], axis=0).T
+    image = axes.imshow(shown, "RdBu_r", aspect="auto", vmin=-3, vmax=3, interpolation="nearest")
     axes.set(xlabel="Volume, over all runs", facecolor=_GREY)
     axes.set_yticks(range(len(names)), names)
     words.fill_between(volumes.index, volumes["words"], step="mid", color=COLOURS[0], linewidth=0)

@@ -68,8 +68,8 @@ def _reliable(results: Results, model: str) -> tuple[np.ndarray, str]:
 def _map(found: Answer, task: str, results: Results, gallery: Gallery) -> Picture:
     name, outlined = found.family.name, None
     if len(found.clusters):
-        outlined = np.isin(results.maps(name, "clusters", "rotation"), found.clusters["label"])
-        outlined = outlined.any(0)
+        inside = np.isin(results.maps(name, "clusters", "rotation"), found.clusters["label"])
+        outlined = inside.max(0)
     labels = {"z": "Rotation z", "gain": "Gain in R²"}
     maps = [Map(label, results.values(found.model, s), outlined) for s, label in labels.items()]
     draw = partial(brains, locations=results.locations)

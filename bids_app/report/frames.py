@@ -4,6 +4,7 @@ Matplotlib's automatic layout takes as long as the drawing itself.
 """
 
 from collections.abc import Iterable
+from typing import cast
 
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
@@ -27,7 +28,7 @@ def frame(figure: Figure, left: float, bottom: float, width: float, height: floa
 
 def colour_bar(axes: Axes, colours: ScalarMappable, label: str, height: float) -> None:
     """To the right of ``axes``, and centred on it."""
-    figure = axes.figure
+    figure = cast(Figure, axes.figure)
     box = axes.get_position().transformed(figure.transFigure - figure.dpi_scale_trans)
     bar = frame(figure, box.x1 + 0.12, box.y0 + (box.height - height) / 2, 0.13, height)
     figure.colorbar(colours, cax=bar, label=label)

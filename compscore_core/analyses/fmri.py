@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -79,11 +78,12 @@ def analyse_fmri(
     def stacked(model: Model, stat: str) -> np.ndarray:
         return np.array([own[model.name][stat] for own in fits.values()])
 
-    series = [partial(list, [(c.run, c.series) for c in runs]) for runs in people.values()]
+    series = [[(clean.run, clean.series) for clean in runs].copy for runs in people.values()]
     group = Group(series, values, stimuli, terms.baseline, hrf, high_pass)
     if misplaced(group.lags):
         log.warning("Word rate fits best %+g s from the offsets given.", clear_peak(group.lags))
-    scores, clusters = {}, []
+    scores: dict[str, dict[str, np.ndarray]] = {}
+    clusters = []
     for family in families(terms.models):
         result = group.test(family, stacked, inference, graph)
         scores |= result.scores

@@ -21,7 +21,7 @@ class FmriRun:
     """One scan, and when its words were heard.
 
     series      volumes × locations. A DataFrame's columns name the locations.
-    offsets     when each word of the stimulus ends, in seconds from the first volume; NaN if untimed
+    offsets     when each word of the stimulus ends, in seconds from volume 0; NaN if untimed
     tr          seconds between volumes
     stimulus    which of the text's stimuli was heard; needed if it has several
     start_time  when the first volume was taken, as StartTime in BIDS

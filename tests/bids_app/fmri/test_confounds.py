@@ -76,7 +76,7 @@ def test_missing_cells(lab, caplog):
     assert "1 n/a cells of later" in caplog.text
     with pytest.raises(DataError, match="'all' is all n/a"):
         read_confounds(path, ["all"], 4)
-    with pytest.raises(DataError, match="no column 'basci'. --confounds takes none, motion"):
+    with pytest.raises(DataError, match=r"no column 'basci'\. --confounds takes none, motion"):
         read_confounds(path, ["basci"], 4)
 
 

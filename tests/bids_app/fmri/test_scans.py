@@ -83,7 +83,7 @@ def test_versions_are_never_mixed_between_participants(lab, caplog):
 
 
 def test_two_denoised_versions_need_a_choice(lab):
-    with pytest.raises(DataError, match='such as {"desc": "aroma"}'):
+    with pytest.raises(DataError, match=r'such as \{"desc": "aroma"\}'):
         scans_among(lab, "sub-01_task-a_desc-aroma", "sub-01_task-a_desc-smooth")
 
 

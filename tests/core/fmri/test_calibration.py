@@ -1,0 +1,24 @@
+"""Null regressors are significant at the nominal rate, and a planted effect is found."""
+
+import pytest
+from scipy import stats
+
+from benchmarks import calibration
+
+# A permutation test is exact with any number of rolls, and 19 are the fewest that reach 0.05.
+DRAWS, ROLLS = 200, 19
+FEWEST, MOST = stats.binom.interval(0.998, DRAWS, 0.05)
+
+
+@pytest.mark.parametrize(("kind", "width"), calibration.KINDS)
+def test_null_regressors_on_alice(data, kind, width):
+    assert FEWEST <= calibration.false_positives(data, kind, width, DRAWS, ROLLS) <= MOST
+
+
+def test_an_effect_of_a_tenth_of_one_regions_variance_is_found_four_times_in_five(data):
+    assert calibration.hits(data, 60, 199) >= 48
+
+
+@pytest.mark.parametrize("width", [1, 4])
+def test_clusters_of_noise_regressors_under_shared_noise(width):
+    assert FEWEST <= calibration.false_clusters(width, DRAWS, 59) <= MOST
