@@ -1,0 +1,87 @@
+import json
+import pickle
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from huggingface_hub import constants
+
+from compscore_core import DataError, MissingInputError, Text, UsageError, regressor_table
+
+TEXT = Text("the keeper saw a boat")
+
+
+def probability(model, options=""):
+    return regressor_table(TEXT, [f"probability:model={model}{options}"], device="cpu").to_numpy()
+
+
+@pytest.fixture
+def folder(tiny_model, tmp_path):
+    return Path(shutil.copytree(tiny_model(), tmp_path / "model"))
+
+
+def test_a_mixture_of_experts_is_refused_only_where_its_ffn_is_needed(tiny_model):
+    model = tiny_model("mixtral")
+    with pytest.raises(UsageError, match="mixture of experts"):
+        regressor_table(TEXT, [f"composition:model={model}"])
+    assert (probability(model) < 0).all()
+
+
+def test_a_model_that_sees_later_words_is_refused(tiny_model):
+    with pytest.raises(UsageError, match="not a causal language model"):
+        probability(tiny_model("bert"))
+
+
+def test_random_weights_follow_the_seed(folder):
+    one, again, other = (probability(folder, f",weights=random,seed={n}") for n in (1, 1, 2))
+    assert np.array_equal(one, again)
+    assert not np.allclose(one, other)
+
+
+def test_a_model_stored_in_16_bits_is_computed_in_32(folder):
+    network = transformers.AutoModelForCausalLM.from_pretrained(folder)
+    network.to(torch.bfloat16).save_pretrained(folder)
+    narrow = probability(folder)
+    network.float().save_pretrained(folder)
+    assert np.allclose(narrow, probability(folder), atol=1e-5)
+
+
+def test_a_model_folders_own_code_is_never_run(folder):
+    (folder / "own.py").write_text(f"open({str(folder / 'ran')!r}, 'w')")
+    own = {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model"}
+    (folder / "config.json").write_text(json.dumps({"model_type": "own", "auto_map": own}))
+    with pytest.raises(UsageError, match="code of its own, which is never run"):
+        probability(folder)
+    assert not (folder / "ran").exists()
+
+
+def test_pickled_code_among_the_weights_is_never_run(folder):
+    class Touch:
+        def __reduce__(self):
+            return Path.touch, (folder / "ran",)
+
+    (folder / "model.safetensors").unlink()
+    (folder / "pytorch_model.bin").write_bytes(pickle.dumps(Touch(), 2))
+    with pytest.raises(DataError, match="hold code, which is never run"):
+        probability(folder)
+    assert not (folder / "ran").exists()
+
+
+def test_a_model_that_is_nowhere_says_how_to_fetch_it(monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    with pytest.raises(MissingInputError, match="compscore fetch --model no-such/model"):
+        probability("no-such/model")
+
+
+@pytest.mark.parametrize("layers", ["0", "4", "2-1", "first"])
+def test_layers_that_the_model_lacks(folder, layers):
+    with pytest.raises(UsageError, match="numbers from 1 to 3"):
+        regressor_table(TEXT, [f"ffn:model={folder},layers={layers}"])
+
+
+def test_an_unknown_device(folder):
+    with pytest.raises(UsageError, match="--device takes auto, cpu"):
+        regressor_table(TEXT, [f"ffn:model={folder}"], device="tpu")
