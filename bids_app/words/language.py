@@ -54,6 +54,9 @@ def _common_share(counts: Counter[str], language: str) -> float:
     if language not in wordfreq.available_languages("small"):
         return 1.0
     common = set(wordfreq.top_n_list(language, 200, "small"))
+    if 2 * sum(map(str.isascii, common)) < len(common):
+        # The lists of languages in other scripts hold some English, such as `the`.
+        common = {word for word in common if not word.isascii()}
     return sum(n for word, n in counts.items() if word.casefold() in common) / counts.total()
 
 

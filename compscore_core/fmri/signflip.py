@@ -66,7 +66,7 @@ def _mne(
         n_permutations=n_permutations,
         tail=1,
         adjacency=sparse.coo_array(graph),
-        seed=seed,
+        rng=seed,
         buffer_size=None,
         verbose="error",
     )

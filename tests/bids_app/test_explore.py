@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import LinearRegression
 
-from bids_app.explore import explore, figures, patterns
+from bids_app.explore import explore, patterns
 from bids_app.explore.majority import majority_k
 from compscore_core import Text, UsageError
 from compscore_core.cache import Cache, cache_key
@@ -79,8 +79,7 @@ def test_r2_is_the_squared_correlation_with_a_control(explored, text):
     assert table.loc[("word_length", 2), "r2"] == pytest.approx(r**2, abs=1e-5)
 
 
-def test_a_narrower_rerun_leaves_nothing_stale(tiny_model, tmp_path, monkeypatch):
-    monkeypatch.setattr(figures, "FORMATS", (".png",))
+def test_a_narrower_rerun_leaves_nothing_stale(tiny_model, tmp_path):
     (tmp_path / "layer_correlations.png").touch()
     shared, request = {"model": tiny_model(), "language": "xx"}, "composition:layers=2,neurons=9"
     text = Text("she saw a lighthouse")

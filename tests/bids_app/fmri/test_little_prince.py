@@ -34,7 +34,7 @@ def volume(root, subject, run):
 
 def pairing(ran, subject):
     """Run number to section number."""
-    lines = re.findall(rf"sub-{subject}_task-lppEN_run-(\d+)_.* ← .*?section (\d)", ran.out)
+    lines = re.findall(rf"sub-{subject}_task-lppEN_run-(\d+)_.* ← .*?\((\d)\)", ran.out)
     return {int(run): int(section) for run, section in lines}
 
 

@@ -7,10 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from praatio import textgrid
+from praatio.utilities import textgrid_io
 
 from bids_app.words.annotations import Layout, read_annotation
 from bids_app.words.part import LARGEST_WORD_FILE
 from compscore_core import DataError, Text
+from compscore_core.reading import read_text
 
 HEARD = [(-0.5, 1e-05, "the"), (0.25, 0.5, "sp"), (0.5, 1.25, "café"), (1.5, 2, "{BR}")]
 HEARD += [(2, 2.5, 'null"')]
@@ -259,11 +261,13 @@ def test_plain_text_loses_nothing(saved, text):
     ],
 )
 def test_real_textgrids_agree_with_praatio(data, name, tier):
-    peer = textgrid.openTextgrid(str(data / name), False, "silence").getTier(tier).entries
+    # Its parser alone, since its checks refuse the 1e-7 s by which one file's phones overlap.
+    tiers = textgrid_io.parseTextgridStr(read_text(data / name), False)["tiers"]
+    (peer,) = (own["entries"] for own in tiers if own["name"] == tier)
     peer = [e for e in peer if e.label not in ("sp", "#") and not e.label.startswith("{")]
     (part,) = read_annotation(data / name, Layout())
     assert part.table["word"].tolist() == [entry.label.replace("\\` ", "‘") for entry in peer]
-    np.testing.assert_allclose(part.offsets, [entry.end for entry in peer])
+    np.testing.assert_allclose(part.offsets, [float(entry.end) for entry in peer])
 
 
 def test_the_real_alice_table(regressors, data):

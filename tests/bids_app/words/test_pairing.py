@@ -126,9 +126,9 @@ def test_a_map_pairs_the_runs_that_it_names(study):
 
 
 FILES = {
-    "the_fox.csv": "word,onset,offset\nthe,1,2\nfox,2,3\n",
+    "the_fox.csv": "word,onset,offset\nthe,1,2\nfox,40,41\nran,80,81\n",
     "owl.json": json.dumps({"words": [{"word": "hoot", "start": 1, "end": 2}]}),
-    "fox.txt": "The red fox!",
+    "fox.txt": "The red fox ran!",
 }
 
 
@@ -140,7 +140,7 @@ def test_a_map_gives_each_task_its_file_and_transcript(study, tmp_path):
     assert pairs(ran)["a lpp 9"] == "story.csv (9)"
     study({}, *MAP[:2], "--task", "x")
     (path,) = (tmp_path / "out").glob("regressors/*theFox*.tsv")
-    assert pd.read_table(path)["word"].tolist() == ["The", "red", "fox!"]
+    assert pd.read_table(path)["word"].tolist() == ["The", "red", "fox", "ran!"]
     (receipt,) = (p for p in (tmp_path / "out").rglob("sub-a*.json") if "Untimed" in p.read_text())
     assert '"UntimedWords": 1' in receipt.read_text()
 
@@ -153,10 +153,12 @@ def test_tasks_take_the_files_that_are_named_after_them(study):
 
 
 def test_events_take_named_columns_and_a_transcript(study, tmp_path):
-    files = FILES | {"task-x_events.tsv": "onset\tduration\tvalue\n1\t1\tRED\n9\t1\tFOX\n"}
+    files = FILES | {
+        "task-x_events.tsv": "onset\tduration\tvalue\n1\t1\tRED\n40\t1\tFOX\n80\t1\tRAN\n"
+    }
     study({"a x 1": 60}, "--word-columns", "word=value", "--transcript", "fox.txt", files=files)
     (path,) = (tmp_path / "out").glob("regressors/*.tsv")
-    assert pd.read_table(path)["word"].tolist() == ["The", "red", "fox!"]
+    assert pd.read_table(path)["word"].tolist() == ["The", "red", "fox", "ran!"]
 
 
 @pytest.mark.parametrize(
