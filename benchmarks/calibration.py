@@ -1,10 +1,9 @@
-"""False positives and power of word rotation, on the real Alice recordings and a simulated cortex.
+"""False positives and power of the tests, on real recordings and on a simulated cortex.
 
 python -m benchmarks.calibration [--draws 200] [--rolls 1000]
 """
 
 import argparse
-import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -24,7 +23,10 @@ from compscore_core.fmri.pooling import pool_runs
 from compscore_core.fmri.rotation import RotationResult, rotation_test
 from compscore_core.fmri.run import Run
 
-DATA = Path(os.environ.get("COMPSCORE_DATA", Path(__file__).parents[2] / "shared" / "data"))
+from . import gaze
+from .measuring import DATA
+from .texts import WORDS
+
 KINDS = [(kind, width) for kind in ("white", "autocorrelated") for width in (1, 12, 144)]
 KINDS += [("another text", 1), ("another text", 4)]
 _REAL = ["logfreq", "top_down", "bottom_up", "left_corner"]
@@ -55,7 +57,7 @@ def alice(data: Path) -> Listeners:
 
 def null_columns(data: Path, kind: str, shape: tuple[int, int]) -> Callable[[int], np.ndarray]:
     """Draws, from a seed, columns that have nothing to do with Alice."""
-    other = pd.read_csv(data / "little-prince/annotation/EN/lppEN_word_information.csv")[_REAL]
+    other = pd.read_csv(data / "little-prince" / WORDS)[_REAL]
 
     def draw(seed: int) -> np.ndarray:
         random = np.random.default_rng([1, seed])
@@ -122,6 +124,9 @@ def main() -> None:
         show(f"clusters, simulated, {width} layers", false_clusters(width, **sizes))
     for kind, width in KINDS:
         show(f"{kind}, {width} columns", false_positives(DATA, kind, width, **sizes))
+    for width in (1, 4):
+        shares = gaze.false_positives(sizes["draws"], width, sizes["rolls"])
+        print(f"ZuCo 2.0, {width} columns:", *(f"{k} {v:.1%}" for k, v in shares.items()))
 
 
 if __name__ == "__main__":

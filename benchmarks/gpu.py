@@ -1,59 +1,44 @@
 """All 32 layers of LLaMA2-7B's shape on a GPU, for 15,376 simulated words. Nothing is downloaded.
 
-python -m benchmarks.gpu [--quick]
-
 The states take 30 GB in the temporary folder, which TMPDIR moves.
 """
 
-import time
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import torch
 
-from benchmarks.composition import quick_flag, show
-from benchmarks.composition_7b import random_llama, simulated_text, states_of
 from compscore_core import Text
 from compscore_core.lm.loading import LanguageModel
 from compscore_plugins.composition import Composition
 
+from .large_layer import random_llama, simulated_text, states_of
+from .measuring import Row, agreement, timed
 
-def timed(model: LanguageModel, text: Text) -> tuple[np.ndarray, float, float]:
-    """The scores, the seconds of the forward pass, and those of the whole job."""
-    start = time.perf_counter()
+
+def scores(model: LanguageModel, text: Text) -> np.ndarray:
     with states_of(model, text) as states:
-        forward = time.perf_counter() - start
-        scores = Composition().compute_from_states(text, states).to_numpy()
-    return scores, forward, time.perf_counter() - start
+        return Composition().compute_from_states(text, states).to_numpy()
 
 
-def measure(quick: bool = False) -> list[dict[str, Any]]:
-    """No rows where there is no GPU."""
+def against_the_cpu() -> str:
+    """The CPU would take hours for all, so this is one layer of a few words."""
+    model, text = random_llama(1, "cpu"), simulated_text(100)
+    on_cpu = scores(model, text)
+    model.network.to("cuda")
+    difference = agreement(scores(model, text), on_cpu, 1e-3)
+    model.network.to("cpu")
+    return difference
+
+
+def measure() -> Iterator[Row]:
     if not torch.cuda.is_available():
-        return []
-    shrink, text = 16 if quick else 1, simulated_text(200 if quick else 15376)
-    # The CPU would take hours, so the two are compared on one layer of a few words.
-    single, few = random_llama(1, "cpu", shrink), simulated_text(100)
-    on_cpu = timed(single, few)[0]
-    single.network.to("cuda")
-    difference = np.abs(timed(single, few)[0] - on_cpu).max()
-    single.network.to("cpu")
-    torch.cuda.reset_peak_memory_stats()
-    scores, forward, seconds = timed(random_llama(2 if quick else 32, "cuda", shrink), text)
-    row = {
-        "stage": f"Composition Score, {'a sixteenth of ' * quick}7B, {torch.cuda.get_device_name()}",
-        "ours_s": seconds,
-        "peer": None,
-        "peer_s": None,
-        "agreement": f"worst difference from the CPU {difference:.1e}, in one layer of 100 words",
-        "note": f"{len(text)} simulated words × {scores.shape[1]} layers; forward pass "
-        f"{forward:.0f} s; peak GPU memory {torch.cuda.max_memory_reserved() / 1e9:.1f} GB",
-    }
-    return [row]
-
-
-if __name__ == "__main__":
-    if rows := measure(quick_flag(__doc__)):
-        show(rows)
-    else:
         raise SystemExit("This benchmark needs a GPU and a CUDA build of torch.")
+    difference = against_the_cpu()
+    torch.cuda.reset_peak_memory_stats()
+    _, seconds = timed(scores, random_llama(32, "cuda"), simulated_text(15376))
+    note = (
+        f"forward pass included; {difference} from the CPU; "
+        f"peak GPU memory {torch.cuda.max_memory_reserved() / 1e9:.1f} GB"
+    )
+    yield Row(f"Composition Score, 32 layers on {torch.cuda.get_device_name()}", seconds, note)

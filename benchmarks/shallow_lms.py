@@ -1,51 +1,26 @@
-"""Time, memory, perplexity and eye-tracking correlations of the shallow language models.
+"""Time, memory and perplexity of a shallow language model.
 
-python benchmarks/shallow_lms.py train DATA/wikitext2 CACHE --arch lstm
-python benchmarks/shallow_lms.py correlate DATA/wikitext2 CACHE DATA/zuco2
-python benchmarks/shallow_lms.py synthesize big.txt --words 100000000
+python -m benchmarks.shallow_lms train CORPUS CACHE --arch lstm
+python -m benchmarks.shallow_lms synthesize big.txt --words 100000000
 """
 
 import argparse
-import csv
 import logging
-import resource
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from compscore_core import ShallowModel, Text
-from compscore_core.shallow import ARCHITECTURES, trained_model, trained_models
+from compscore_core.shallow import ARCHITECTURES, trained_model
 
-MEASURES = ["GD", "TRT", "FFD", "SFD", "GPT"]
+from .measuring import peak_gigabytes, timed
 
 
 def train(corpus: Path, cache: Path, arch: str, device: str) -> None:
     """Train one default model, and print its cost. Use an empty cache to time all of it."""
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
-    start = time.perf_counter()
-    try:
-        folder = trained_model(corpus, cache, arch, device, 0)
-        print(f"{sum(file.stat().st_size for file in folder.iterdir()) / 1e6:.1f} MB in {folder}")
-    finally:
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024  # Linux counts KiB.
-        print(f"{arch}: {time.perf_counter() - start:.0f} s, peak memory {peak / 1e6:.0f} MB")
-
-
-def correlate(corpus: Path, cache: Path, zuco: Path, device: str) -> None:
-    """Print each default model's Spearman correlations with ZuCo 2.0's mean measures."""
-    models = [ShallowModel.load(f) for f in trained_models(corpus, cache, device, 0).values()]
-    for file in sorted(zuco.glob("sub-mean/beh/*_beh.tsv")):
-        table = pd.read_table(file, quoting=csv.QUOTE_NONE, keep_default_na=False, na_values="n/a")
-        text = Text(table[["sentence", "word"]])
-        rows = {
-            model.arch: table[MEASURES].corrwith(
-                pd.Series(model.log_probability(text)), method="spearman"
-            )
-            for model in models
-        }
-        print(file.name, pd.DataFrame(rows).T.round(3), sep="\n")
+    _, seconds = timed(trained_model, corpus, cache, arch, device, 0)
+    print(f"{arch}: {seconds:.0f} s, peak memory {peak_gigabytes():.2f} GB")
 
 
 def synthesize(path: Path, words: int) -> None:
@@ -64,18 +39,15 @@ def synthesize(path: Path, words: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     commands = parser.add_subparsers(required=True)
-    parsers = {}
-    for function in (train, correlate, synthesize):
-        parsers[function] = commands.add_parser(function.__name__, help=function.__doc__)
-        parsers[function].set_defaults(function=function)
-    for function in (train, correlate):
-        parsers[function].add_argument("corpus", type=Path)
-        parsers[function].add_argument("cache", type=Path)
-        parsers[function].add_argument("--device", default="cpu")
-    parsers[train].add_argument("--arch", choices=ARCHITECTURES, required=True)
-    parsers[correlate].add_argument("zuco", type=Path)
-    parsers[synthesize].add_argument("path", type=Path)
-    parsers[synthesize].add_argument("--words", type=int, default=100_000_000)
+    training, writing = commands.add_parser("train"), commands.add_parser("synthesize")
+    training.set_defaults(function=train)
+    training.add_argument("corpus", type=Path)
+    training.add_argument("cache", type=Path)
+    training.add_argument("--arch", choices=ARCHITECTURES, required=True)
+    training.add_argument("--device", default="cpu")
+    writing.set_defaults(function=synthesize)
+    writing.add_argument("path", type=Path)
+    writing.add_argument("--words", type=int, default=100_000_000)
     arguments = vars(parser.parse_args())
     arguments.pop("function")(**arguments)
 

@@ -1,19 +1,16 @@
-"""GPT-2 surprisal on ZuCo 2.0, beside minicons in batches. Both times include loading the model.
+"""GPT-2 surprisal on ZuCo 2.0, beside minicons in batches. Both times include loading the model."""
 
-python -m benchmarks.surprisal [--quick]
-"""
-
-import time
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 from minicons.scorer import IncrementalLMScorer
 
-from benchmarks.composition import quick_flag, show
-from benchmarks.composition_texts import word_table, zuco
 from compscore_core import Text
 from compscore_core.lm.regressor import shared_states
 from compscore_plugins.surprisal import Surprisal
+
+from .measuring import Row, agreement, timed
+from .texts import word_table, zuco
 
 BATCH = 32
 
@@ -42,24 +39,10 @@ def peers(sentences: list[list[str]]) -> np.ndarray:
     return np.concatenate([bits[n] for n in sorted(bits)])
 
 
-def measure(quick: bool = False) -> list[dict[str, Any]]:
-    sentences = zuco()[: 32 if quick else None]
-    values, seconds = [], []
+def measure() -> Iterator[Row]:
+    sentences = zuco()
     for compute in (ours, peers):
         compute(sentences[:1])  # Imports and the disk's cache are not part of the job.
-        start = time.perf_counter()
-        values.append(compute(sentences))
-        seconds.append(time.perf_counter() - start)
-    row = {
-        "stage": "surprisal, GPT-2, ZuCo 2.0",
-        "ours_s": seconds[0],
-        "peer": f"minicons, batches of {BATCH} sorted by length",
-        "peer_s": seconds[1],
-        "agreement": f"worst difference {np.abs(values[0] - values[1]).max():.1e} bits",
-        "note": f"{len(values[0])} words in {len(sentences)} sentences",
-    }
-    return [row]
-
-
-if __name__ == "__main__":
-    show(measure(quick_flag(__doc__)))
+    (bits, seconds), (expected, peer_seconds) = timed(ours, sentences), timed(peers, sentences)
+    note = f"{len(bits)} words; {agreement(bits, expected, 1e-2)} bits"
+    yield Row("surprisal", seconds, note, f"minicons, in sorted batches of {BATCH}", peer_seconds)

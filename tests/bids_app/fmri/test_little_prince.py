@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.participant import TREES, WORDS, build_tree
-from benchmarks.simulated_runs import CENTRE, RADIUS
+from benchmarks.little_prince import build_tree
+from benchmarks.texts import TREES, WORDS
+from benchmarks.volumes import CENTRE, RADIUS
 from bids_app.fmri.meshes import fsaverage5
 
 STORY = ("--task", "lppEN", "--annotations", WORDS, "--trees", TREES)

@@ -1,18 +1,18 @@
-"""The real texts that the language-model benchmarks read, from COMPSCORE_DATA."""
+"""The real texts that the benchmarks read."""
 
 import csv
-import os
-from pathlib import Path
 
 import pandas as pd
 from nltk import Tree
 
-DATA = Path(os.environ.get("COMPSCORE_DATA", Path(__file__).parents[2] / "shared" / "data"))
+from .measuring import DATA
+
+WORDS, TREES = "annotation/EN/lppEN_word_information.csv", "annotation/EN/lppEN_tree.csv"
 
 
 def little_prince() -> list[list[str]]:
     """The sentences of the English audiobook, in lower case and without punctuation."""
-    trees = (DATA / "little-prince/annotation/EN/lppEN_tree.csv").read_text("utf-8")
+    trees = (DATA / "little-prince" / TREES).read_text("utf-8")
     return [Tree.fromstring(line).leaves() for line in trees.splitlines() if line.strip()]
 
 

@@ -1,13 +1,9 @@
-"""One layer of LLaMA2-7B's shape on the CPU, with random weights and simulated words.
-
-python -m benchmarks.composition_7b [--quick]
-"""
+"""One layer of LLaMA2-7B's shape on the CPU, with random weights and simulated words."""
 
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,21 +11,23 @@ import torch
 import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers
 
-from benchmarks.composition import beside_projection, quick_flag, show
 from compscore_core import States, Text
 from compscore_core.lm.forward import forward_pass
 from compscore_core.lm.loading import LanguageModel, compute_in_float32
 from compscore_plugins.composition import Composition
 
+from .composition import beside_projection
+from .measuring import Row
+
 VOCABULARY = 32000
 
 
-def random_llama(layers: int, device: str, shrink: int = 1) -> LanguageModel:
-    """4,096 wide with 11,008 neurons, each divided by ``shrink``, and stored in float16."""
+def random_llama(layers: int, device: str) -> LanguageModel:
+    """4,096 wide with 11,008 neurons, stored in float16."""
     config = transformers.LlamaConfig(
         vocab_size=VOCABULARY,
-        hidden_size=4096 // shrink,
-        intermediate_size=11008 // shrink,
+        hidden_size=4096,
+        intermediate_size=11008,
         num_hidden_layers=layers,
         num_attention_heads=32,
     )
@@ -62,12 +60,7 @@ def states_of(model: LanguageModel, text: Text) -> Iterator[States]:
         yield States(recorded, Composition.needs, layers)
 
 
-def measure(quick: bool = False) -> list[dict[str, Any]]:
-    text = simulated_text(200 if quick else 15376)
-    stage = f"Composition Score, {'a sixteenth of ' * quick}a 7B layer, CPU, simulated words"
-    with states_of(random_llama(1, "cpu", 16 if quick else 1), text) as states:
-        return [beside_projection(stage, text, states)[0]]
-
-
-if __name__ == "__main__":
-    show(measure(quick_flag(__doc__)))
+def measure() -> Iterator[Row]:
+    text = simulated_text(2048)
+    with states_of(random_llama(1, "cpu"), text) as states:
+        yield beside_projection("Composition Score, a 7B layer on the CPU", text, states)[0]

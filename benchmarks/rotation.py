@@ -1,0 +1,72 @@
+"""Clusters over 32 layers of the language mask, for 49 simulated participants, beside MNE."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from bids_app.fmri.language_mask import language_mask
+from bids_app.fmri.locations import Locations
+from bids_app.fmri.meshes import FSAVERAGE5, fsaverage5
+from compscore_core.columns import Model
+from compscore_core.defaults import HIGH_PASS
+from compscore_core.encoding import Baseline
+from compscore_core.fmri.clusters import Cluster, rotation_clusters
+from compscore_core.fmri.hrf import convolution
+from compscore_core.fmri.pooled_design import PooledDesign
+from compscore_core.fmri.pooling import Series, pool_runs
+from compscore_core.fmri.rotation import rotation_test
+from compscore_core.fmri.run import Run
+from compscore_core.fmri.signflip import signflip_clusters
+from compscore_core.inference import Inference
+
+from .measuring import DATA, Row, timed
+from .volumes import CENTRE, RADIUS, VOLUMES
+
+PARTICIPANTS, LAYERS, SECTION_WORDS, PLANTED_LAYER = 49, 32, 1708, 10
+# The paper's threshold, on both sides. A stricter one leaves less to cluster.
+CLUSTER_P = 0.05
+
+
+def ours(runs: list[Series], values: pd.DataFrame, graph: sparse.csr_array) -> list[Cluster]:
+    """From the participants' cleaned runs, pooling included."""
+    pooled = PooledDesign(pool_runs(runs).values(), len(values), "spm", HIGH_PASS)
+    model = Model("x", tuple(values.columns[:LAYERS]), tuple(range(1, LAYERS + 1)))
+    stimuli = [slice(k, k + SECTION_WORDS) for k in range(0, len(values), SECTION_WORDS)]
+    found = rotation_test(pooled, values, stimuli, model, Baseline(("rate",)), 1000, 0, CLUSTER_P)
+    return rotation_clusters(found.excursions, graph, 1)
+
+
+def measure() -> Iterator[Row]:
+    random = np.random.default_rng(0)
+    ids = np.flatnonzero(language_mask(DATA / "freesurfer", []).on_surface(FSAVERAGE5))
+    graph = Locations("gifti", "fsaverage5", pd.Index(ids), {"Vertices": FSAVERAGE5}).adjacency()
+    patch = np.linalg.norm(fsaverage5("pial")[0][ids] - CENTRE, axis=1) < RADIUS
+    x = random.normal(size=(SECTION_WORDS * len(VOLUMES), LAYERS))
+    timings = [
+        Run(words, np.sort(random.uniform(0, 2 * n - 8, len(words))), 2.0, 0.0, n)
+        for words, n in zip(np.split(np.arange(len(x)), len(VOLUMES)), VOLUMES, strict=True)
+    ]
+    design = np.vstack([convolution(run, len(x), "spm") @ x for run in timings]).astype(np.float32)
+    signal, to_betas = 0.05 * np.outer(design[:, PLANTED_LAYER], patch), np.linalg.pinv(design)
+    runs, betas = [], []
+    for _ in range(PARTICIPANTS):
+        series = signal + random.standard_normal(signal.shape, np.float32)
+        runs += zip(timings, np.split(series, np.cumsum(VOLUMES)[:-1]), strict=True)
+        betas.append(to_betas @ series)
+
+    values = pd.DataFrame(x).add_prefix("x").assign(rate=1.0)
+    found, seconds = timed(ours, runs, values, graph)
+    flips = (np.array(betas), graph, [1], Inference(10_000, CLUSTER_P))
+    expected, peer_seconds = timed(signflip_clusters, *flips)
+    shares = [
+        patch[c.locations[c.layers == PLANTED_LAYER]].sum() / patch.sum() * (c.p <= 0.05)
+        for c in (found[0], expected[0])
+    ]
+    if min(shares) < 0.8:
+        raise SystemExit(f"The two tests find {shares} of the planted patch.")
+    note = "the surest clusters hold {:.0%} and {:.0%} of the planted patch".format(*shares)
+    yield Row(
+        "1,000 rolls, both signs", seconds, note, "MNE's 10,000 flips, one sign", peer_seconds
+    )
