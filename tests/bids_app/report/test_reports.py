@@ -1,0 +1,69 @@
+import re
+import shutil
+import subprocess
+
+import pytest
+
+STUDIES = ["parcels", "surface", "reading"]
+# The page's own policy lets no script run, so a page around it does the looking.
+PROBE = """<iframe src="{}" style="width: 1000px" onload="
+const page = this.contentDocument, images = [...page.images];
+document.body.textContent = ['probe', page.title, images.length,
+  images.filter(image => image.naturalWidth > 300).length,
+  page.documentElement.scrollWidth, ''].join('|')"></iframe>"""
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_the_pages_open_alone_in_chromium(request, name, tmp_path):
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not installed")
+    for file, title in [("group.html", "Group report"), ("sub-01.html", "sub-01")]:
+        shutil.copy(request.getfixturevalue(name) / file, tmp_path)
+        (tmp_path / "probe.html").write_text(PROBE.format(file))
+        command = [chromium, "--headless", "--no-sandbox", "--allow-file-access-from-files"]
+        command += ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
+        command += [f"--user-data-dir={tmp_path}/profile", "--dump-dom", tmp_path / "probe.html"]
+        dom = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
+        shown, images, drawn, width = dom.split("probe|")[1].split("|")[:4]
+        assert shown == f"{title} · compscore"
+        assert int(drawn) == int(images) >= 2
+        assert int(width) <= 1000
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_the_answer_comes_first_and_names_what_was_planted(request, page, name):
+    out = request.getfixturevalue(name)
+    report = page(out / "group.html")
+    assert report.rows[0][0].split()[0] in ("x", "word_rate")
+    assert report.row("x")[1] == "Yes"
+    assert report.row("noise")[1] == "Not shown"
+    files = re.findall(r"group/\S+?\.png", report.text)
+    assert len(files) >= 4
+    assert all((out / file).with_suffix(".pdf").exists() for file in files)
+
+
+def test_users_text_stays_text(parcels, page):
+    for file in ("group.html", "sub-01.html"):
+        report = page(parcels / file)
+        assert "<script>document.title='ran'</script>" in report.text
+        assert "script" not in [tag for tag, _ in report.tags]
+
+
+def test_a_wrong_offset_is_reported_with_its_direction_for_that_participant_alone(parcels, page):
+    assert "the words are moved 12 s later" in page(parcels / "sub-03.html").text
+    assert "The words' times look right" in page(parcels / "sub-01.html").text
+    assert "times look wrong for participant 03" in page(parcels / "group.html").text
+
+
+def test_a_participants_report_says_what_was_left_out(parcels, page):
+    text = page(parcels / "sub-01.html").text
+    for said in ["1 word has no time", "3 of 240 volumes left out", "1 of 4 locations left out"]:
+        assert said in text
+
+
+def test_the_methods_follow_the_settings(parcels, surface):
+    plain, paper = ((out / "logs/CITATION.md").read_text() for out in (parcels, surface))
+    assert "The first 3 volumes of each run were left out" in plain
+    assert "3 participants and 99 permutations" in plain
+    assert "clusters" not in plain
+    assert "sign-flip clusters, as in Gao" in paper

@@ -1,0 +1,84 @@
+"""Options, their sources, and exit statuses."""
+
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+
+@pytest.mark.parametrize("module", ["app", "tools"])
+def test_help_imports_nothing_heavy(module):
+    code = f"import sys; from bids_app.cli.{module} import main; main(['--help']); "
+    code += "sys.exit(len({'numpy', 'pandas', 'torch', 'bids', 'matplotlib'} & set(sys.modules)))"
+    ran = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert "Usage: compscore" in ran.stdout
+
+
+def test_lists_and_the_spellings_of_other_bids_apps(app, story):
+    options = ["--participant_label", "sub-01", "03", "--n_cpus", 1, "--skip_bids_validator"]
+    ran = app(story.root, story.out, "participant", *options, *story.options, "--dry-run")
+    assert [line[:6] for line in ran.out.splitlines() if "←" in line] == ["sub-01", "sub-03"]
+    assert not story.out.exists()
+    assert not story.computed_by()
+
+
+def test_flags_win_over_the_configuration_and_that_over_the_preset(app, story, tmp_path):
+    config = tmp_path / "config.toml"
+    lines = ['preset = "gao2024"', 'mask = "cortex"', 'hrf = "fir"', "dummy-scans = 2"]
+    config.write_text("\n".join(lines), "utf-8-sig")
+    options = ["--config", config, "--hrf", "glover", "--participant-label", "01"]
+    app(story.root, story.out, "participant", *story.options, *options)
+    used = json.loads((story.out / "logs/analysis.json").read_text())["Settings"]
+    assert used.items() >= {"mask": "cortex", "hrf": "glover", "dummy_scans": 2}.items()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("hfr = 'spm'", "unknown option 'hfr'"),
+        ("hrf = 'gamma'", "hrf: 'gamma' is not one of"),
+        ("hrf = ['spm', 'fir']", "takes one value"),
+        ("hrf = spm", "not valid TOML"),
+    ],
+)
+def test_a_bad_configuration_is_named(app, story, tmp_path, content, message):
+    (config := tmp_path / "config.toml").write_text(content)
+    ran = app(story.root, story.out, "participant", "--config", config, status=64)
+    assert message in ran.err
+    assert str(config) in ran.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        ("story out participant --participant-label 07", 18, "01, 02, 03"),
+        ("story out participant --regressor surprise", 64, "no regressor 'surprise'"),
+        ("story out participant --hrf gamma", 64, "--hrf"),
+        ("story story/out participant", 64, "never written to"),
+        ("story out participant --stimulus-offset 60", 65, "overrun the scan"),
+        ("absent out participant", 66, "absent"),
+        ("story out group", 66, "Run the participant level first"),
+        ("story calls/out participant --regressor word-length", 73, "Cannot write"),
+    ],
+)
+def test_exit_statuses(app, story, monkeypatch, arguments, status, message):
+    monkeypatch.chdir(story.root.parent)
+    assert message in app(*arguments.split(), status=status).err
+
+
+def test_plugins_are_listed_with_their_options_and_origin(tools, story):
+    listing = tools("plugins", "--plugin", story.plugin).out
+    assert f"vowels  ({story.plugin})" in listing
+    assert "composition  (compscore-bids " in listing
+    assert "exact=false" in listing
+
+
+def test_words_stay_text_in_a_table_of_regressors(tools, tmp_path):
+    words = ["=1+1", "NA", "007", "<script>", '"open']
+    (tmp_path / "words.txt").write_text(" ".join(words))
+    out = tmp_path / "out.tsv"
+    tools("regressors", tmp_path / "words.txt", "-o", out, "--regressor", "word-rate")
+    written = pd.read_table(out, dtype=str, keep_default_na=False)["word"]
+    assert written.tolist() == ["'=1+1", *words[1:]]
