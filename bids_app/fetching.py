@@ -7,19 +7,13 @@ from huggingface_hub import constants, errors, hf_hub_download, try_to_load_from
 
 from compscore_core import LanguageModelRegressor
 from compscore_core.errors import MissingInputError, UsageError, listed
-from compscore_core.lm.hub import revision
+from compscore_core.lm.hub import WEIGHTS, revision
 from compscore_core.reading import read_json
 from compscore_core.registry import Registry
 
 from .settings import Settings
 
 log = logging.getLogger("compscore")
-
-# In the order in which transformers looks. Repositories often hold several, and one is enough.
-_WEIGHTS = (
-    *("model.safetensors", "model.safetensors.index.json"),
-    *("pytorch_model.bin", "pytorch_model.bin.index.json"),
-)
 
 
 def fetch_all(settings: Settings) -> None:
@@ -67,9 +61,9 @@ def _fetch_model(model: str, with_weights: bool) -> None:
 
 
 def _fetch_weights(model: str, commit: str) -> None:
-    found = next(filter(None, (_fetch_file(model, name, commit) for name in _WEIGHTS)), None)
+    found = next(filter(None, (_fetch_file(model, name, commit) for name in WEIGHTS)), None)
     if found is None:
-        raise UsageError(f"The model {model} has none of {listed(_WEIGHTS)}. Choose another.")
+        raise UsageError(f"The model {model} has none of {listed(WEIGHTS)}. Choose another.")
     if found.suffix == ".json":
         for shard in sorted(set(read_json(found)["weight_map"].values())):
             hf_hub_download(model, shard, revision=commit)
