@@ -1,6 +1,6 @@
 """False positives and power of the tests, on real recordings and on a simulated cortex.
 
-python -m benchmarks.calibration [--draws 200] [--rolls 1000]
+python -m benchmarks.calibration [--draws 200] [--rolls 199]
 """
 
 import argparse
@@ -113,7 +113,7 @@ def false_clusters(width: int, draws: int, rolls: int) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--draws", type=int, default=200, help="regressors of each kind")
-    parser.add_argument("--rolls", type=int, default=1000)
+    parser.add_argument("--rolls", type=int, default=199)
     sizes = vars(parser.parse_args())
 
     def show(name: str, count: int) -> None:

@@ -22,6 +22,8 @@ from .story import chapters
 
 log = logging.getLogger("compscore")
 
+# Frequency would be found too, through its correlation with surprisal. Noise has none.
+_LISTENING = ("composition", "surprisal", "word-rate", "column:names=noise")
 _READING = ("probability", "word-length", "frequency", "position")
 
 
@@ -30,10 +32,11 @@ def run_demo(folder: Path, settings: Settings) -> str:
     _check_folder(folder, dataset / "dataset_description.json")
     settings = replace(settings, work_dir=settings.work_dir or folder / ".cache", overwrite=True)
     layer = _simulate(dataset, settings)
+    listening = replace(settings, task=("listening",), regressor=_LISTENING)
     analyses = {
-        "parcels": replace(settings, task=("listening",), atlas=simulation.ATLAS),
-        "surface": replace(settings, task=("listening",)),
-        "reading": replace(settings, task=("reading",), regressor=_READING),
+        "parcels": replace(listening, atlas=simulation.ATLAS),
+        "surface": listening,
+        "reading": replace(settings, task=("reading",), regressor=_READING, baseline=_READING[:1]),
     }
     for name, own in analyses.items():
         log.info("\nAnalysing the simulated %s.", name)

@@ -18,5 +18,6 @@ def chapters(random: np.random.Generator) -> list[pd.DataFrame]:
         onset = 4 + (duration + pause).cumsum().shift(fill_value=0)
         columns = {"onset": onset.round(3), "duration": duration.round(3), "word": words}
         columns["sentence"] = 1 + ends.cumsum().shift(fill_value=0)
+        columns["noise"] = random.normal(size=len(words)).round(3)
         tables.append(pd.DataFrame(columns).assign(stimulus=f"chapter{number}"))
     return tables

@@ -141,7 +141,7 @@ def test_a_map_gives_each_task_its_file_and_transcript(study, tmp_path):
     study({}, *MAP[:2], "--task", "x")
     (path,) = (tmp_path / "out").glob("regressors/*theFox*.tsv")
     assert pd.read_table(path)["word"].tolist() == ["The", "red", "fox", "ran!"]
-    (receipt,) = (p for p in (tmp_path / "out").rglob("sub-a*.json") if "Untimed" in p.read_text())
+    (receipt,) = (tmp_path / "out").rglob("*_receipt.json")
     assert '"UntimedWords": 1' in receipt.read_text()
 
 

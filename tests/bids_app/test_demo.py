@@ -1,0 +1,20 @@
+import re
+
+import pandas as pd
+
+
+def test_the_demo_finds_what_it_planted(tools, tiny_model, tmp_path):
+    said = tools("demo", tmp_path, "--model", tiny_model()).out
+    scores = pd.read_table(tmp_path / "parcels/group/task-listening_scores.tsv")
+    surest = scores.query("p_fwe <= 0.01").set_index("model")["location"].to_dict()
+    assert surest == {"composition": "frontal", "surprisal": "temporal", "word_rate": "auditory"}
+    patch = re.search(r"composition +(\d+) vertices, layer 2 +\d+ vertices, (\d+) planted", said)
+    assert int(patch[2]) > 0.7 * int(patch[1])
+    assert re.search(r"probability +-20 ms a deviation +partial r = -0", said)
+    assert "All data are simulated" in said
+
+
+def test_the_demo_leaves_a_folder_of_other_files_alone(tools, tmp_path):
+    (tmp_path / "thesis.tex").touch()
+    assert "holds other files" in tools("demo", tmp_path, status=64).err
+    assert [path.name for path in tmp_path.iterdir()] == ["thesis.tex"]
