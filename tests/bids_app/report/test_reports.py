@@ -1,3 +1,4 @@
+import os
 import re
 import shutil
 import subprocess
@@ -20,7 +21,8 @@ def test_the_pages_open_alone_in_chromium(request, name, tmp_path):
     for file, title in [("group.html", "Group report"), ("sub-01.html", "sub-01")]:
         shutil.copy(request.getfixturevalue(name) / file, tmp_path)
         (tmp_path / "probe.html").write_text(PROBE.format(file))
-        command = [chromium, "--headless", "--no-sandbox", "--allow-file-access-from-files"]
+        command = [chromium, "--headless", "--disable-gpu", "--allow-file-access-from-files"]
+        command += ["--no-sandbox"] * (os.geteuid() == 0)  # As root it cannot start otherwise.
         command += ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
         command += [f"--user-data-dir={tmp_path}/profile", "--dump-dom", tmp_path / "probe.html"]
         dom = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
