@@ -26,6 +26,7 @@ def find_study(bids_dir: Path, settings: Settings) -> Study:
         filtered = f" that pass {settings.bids_filter_file}" if settings.bids_filter_file else ""
         raise NothingMatchedError(
             f"There are no recordings{filtered} in {listed(dataset.roots)}. Looked under sub-* for "
+            "names with task-<label> that end in "
             "_bold.func.gii, _bold.dtseries.nii, _bold.nii[.gz], _seg-<atlas>_timeseries.tsv, "
             "_desc-words_beh.tsv and _physioevents.tsv.gz. "
             f"Found: {listed(file.path.name for file in dataset.query({}))}."

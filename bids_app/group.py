@@ -31,7 +31,8 @@ def run_group(folder: Path, settings: Settings) -> None:
     check_labels(wanted, tasks, "--task")
     subjects = {task: _finished(analysis, task, settings) for task in wanted or tasks}
     present = {subject for own in subjects.values() for subject in own}
-    check_labels(settings.participant_label, present, "--participant-label")
+    known = present.union(*(tasks[task]["Participants"] for task in subjects))
+    check_labels(settings.participant_label, known, "--participant-label")
     if not present:
         raise MissingInputError(f"{folder} has no finished participant. Run that level first.")
     options = analysis.record["Group"] | settings.given(*GROUP_OPTIONS)
@@ -64,11 +65,17 @@ def _finished(analysis: Analysis, task: str, settings: Settings) -> list[str]:
     wanted = settings.participant_label
     labels = [s for s in dict.fromkeys(expected + folders) if not wanted or s in wanted]
     receipts = {s: receipt for s in labels if (receipt := analysis.receipt(s, task))}
-    if stale := [s for s, r in receipts.items() if r["Analysis"] != analysis.fingerprint]:
+    if stale := [s for s in receipts if not analysis.is_current(s, task)]:
         raise DataError(
-            f"Participants {listed(stale, 30)} were analysed before the regressors or words of "
-            f"{analysis.folder} changed. Run the participant level again for them."
+            f"Participants {listed(stale, 30)} were analysed before the regressors, words or times "
+            f"of {analysis.folder} changed. Run the participant level again for them."
         )
     if missing := [s for s in labels if s in expected and s not in receipts]:
         log.warning("Task %s has no results for participants %s.", task, listed(missing, 100))
+    if gone := [s for s in receipts if s not in expected]:
+        log.warning(
+            "Task %s includes participants %s, whom the dataset last analysed did not have. To "
+            "leave them out, delete their folders in %s.",
+            *(task, listed(gone, 100), analysis.folder),
+        )
     return list(receipts)

@@ -90,8 +90,9 @@ def _run(own: Plan, analysis: Analysis) -> bool:
         if not isinstance(own.job, MissingInputError):
             analysis.withdraw(*own.unit)
         raise own.job
-    stamp = {"Analysis": analysis.fingerprint, "Inputs": own.job.signature}
-    if stamp.items() <= (analysis.receipt(*own.unit) or {}).items():
+    stamp = analysis.stamp(*own.unit) | {"Inputs": own.job.signature}
+    scored = analysis.participant_path(*own.unit, "scores.tsv").exists()
+    if scored and stamp.items() <= (analysis.receipt(*own.unit) or {}).items():
         return False
     analysis.clear_participant(*own.unit)
     with taking_notes() as notes:

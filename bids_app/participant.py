@@ -45,6 +45,8 @@ def run_participant(bids_dir: Path, folder: Path, settings: Settings) -> None:
     shared = study.settings | {
         "task": sorted({unit.task for unit in study.units}),
         "session_label": settings.session_label,
+        # By name alone, since a container mounts them where it likes.
+        "derivatives": sorted(folder.resolve().name for folder in settings.derivatives),
         "preset": settings.preset,
         "baseline": sorted({regressor.label or regressor.name for regressor in baseline}),
     }
@@ -105,6 +107,7 @@ def _layout(study: Study) -> dict[str, Any]:
         task: {
             "Stimuli": study.stimuli(task),
             "Participants": [unit.subject for unit in study.units if unit.task == task],
+            "Placements": {u.subject: study.signature(u) for u in study.units if u.task == task},
         }
         for task in sorted({unit.task for unit in study.units})
     }

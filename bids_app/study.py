@@ -43,6 +43,9 @@ class Study(Protocol):
 
     def stimuli(self, task: str) -> list[str]: ...
 
+    def signature(self, unit: Unit) -> str:
+        """Changes when the unit's words are placed otherwise. It reads no recording."""
+
     def describe(self, unit: Unit) -> list[str]:
         """Which file gets which words, a line each."""
 

@@ -14,7 +14,8 @@ from compscore_core.atomic import atomic
 
 FORMAT_VERSION = 1
 _PACKAGES = ("compscore-bids", "numpy", "scipy", "pandas", "torch", "transformers", "wordfreq")
-_FORMULA = re.compile(r"[=+@-].", re.DOTALL)
+# How the text starts that a spreadsheet would run.
+FORMULA = r"(?s:[=+@-].)"
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
@@ -57,7 +58,12 @@ def inert(cell: Any) -> Any:
     """An apostrophe keeps a spreadsheet from running text such as `=1+1` as a formula."""
     if not isinstance(cell, str):
         return cell
-    return "'" + cell if _FORMULA.match(cell) else cell or None
+    return "'" + cell if re.match(FORMULA, cell) else cell or None
+
+
+def as_written(cell: str) -> str:
+    """Undo `inert`."""
+    return re.sub(f"^'(?={FORMULA})", "", cell)
 
 
 @cache

@@ -33,7 +33,10 @@ def cache_key(regressor: Regressor, text: Text) -> str:
     """
     options = option_values(regressor)
     del options["label"]
-    options |= {key: content_digest(path) for key, path in named_paths(regressor).items()}
+    for key, path in named_paths(regressor).items():
+        # Text may name a file by accident, so its own value still counts.
+        is_path = key == "model" or isinstance(getattr(regressor, key), Path)
+        options[key] = content_digest(path) if is_path else [path.name, content_digest(path)]
     source = _source(type(regressor))
     parts: list[object] = [__version__, regressor.name, text_digest(text), options, source]
     if isinstance(regressor, LanguageModelRegressor):

@@ -145,9 +145,12 @@ def check_names(regressors: Iterable[tuple[str, Sequence[Model]]]) -> None:
         names += [("column", name, name) for model in models for name in model.columns]
         for kind, key, name in names:
             if (kind, key) in owners:
+                both = f"one of {owners[kind, key]} and one of regressor {regressor}"
+                if owners[kind, key] == f"regressor {regressor}":
+                    both = f"regressor {regressor} is asked for twice, with different options"
                 raise UsageError(
-                    f"Two {kind}s are named {name!r}: one of {owners[kind, key]} and one of "
-                    f"regressor {regressor}. Give one a label, as in {regressor}:label=other."
+                    f"Two {kind}s are named {name!r}: {both}. "
+                    f"Give one a label, as in {regressor}:label=other."
                 )
             owners[kind, key] = f"regressor {regressor}"
 

@@ -13,7 +13,7 @@ from filelock import Timeout
 
 from .cache import Cache, cache_key
 from .columns import Columns, check_names, checked, grouped
-from .errors import PluginError
+from .errors import PluginError, UsageError
 from .lm.hub import revision
 from .lm.regressor import LanguageModelRegressor, pass_key, shared_states
 from .options import option_values
@@ -55,6 +55,12 @@ def compute_regressors(
             # A full disk is not the plugin's fault.
             if isinstance(error.__cause__, OSError) and error.__cause__.errno in _NO_ROOM:
                 raise error.__cause__ from None
+            # Nor is a full card. torch is slow to import, so its error is known by name.
+            if type(error.__cause__).__name__ == "OutOfMemoryError":
+                raise UsageError(
+                    f"{culprit} does not fit in the GPU's free memory. "
+                    "Use a larger card, or --device cpu."
+                ) from None
             raise
         cache.put(key, table)
         tables[key] = table

@@ -1,5 +1,6 @@
 """What an analysis uses unless told otherwise, from the command line and from Python alike."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -17,3 +18,9 @@ def listening_baseline(text: "Text") -> tuple[str, ...]:
 def listening_regressors(text: "Text") -> tuple[str, ...]:
     has_trees = bool((text.table["tree"] != "").any())
     return ("composition", "surprisal", "frequency", "word-rate", *["node-count"] * has_trees)
+
+
+def as_requested(defaults: Sequence[str], requests: Sequence[object]) -> tuple[str, ...]:
+    """A default gives way to the user's own version of it, such as frequency:table=FILE."""
+    own = [r for r in requests if isinstance(r, str) and "label=" not in r]
+    return tuple(next((r for r in own if r.startswith(f"{name}:")), name) for name in defaults)

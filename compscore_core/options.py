@@ -13,6 +13,8 @@ from .errors import MissingInputError, UsageError, listed
 from .regressor import Regressor
 
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+# A folder that happens to be named "all" or "en" has nothing to do with these.
+_NEVER_PATHS = ("label", "layers", "language")
 _KINDS = {
     bool: "true or false",
     int: "a whole number",
@@ -83,8 +85,9 @@ def option_values(regressor: Regressor) -> dict[str, Any]:
 def named_paths(regressor: Regressor) -> dict[str, Path]:
     """The options that name a file or folder, whose contents then decide the result."""
     paths = {}
-    for key in option_types(type(regressor)).keys() - {"label"}:
+    for key, hint in option_types(type(regressor)).items():
         value = getattr(regressor, key)
+        is_free_text = key not in _NEVER_PATHS and str in (hint, *_union_members(hint))
         if isinstance(value, Path):
             if not value.exists():
                 raise MissingInputError(
@@ -92,7 +95,7 @@ def named_paths(regressor: Regressor) -> dict[str, Path]:
                     "which does not exist."
                 )
             paths[key] = value
-        elif isinstance(value, str) and _names_path(value):
+        elif is_free_text and isinstance(value, str) and _names_path(value):
             paths[key] = Path(value)
     return paths
 

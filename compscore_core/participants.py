@@ -5,6 +5,9 @@ import itertools
 import numpy as np
 
 _FLIPS_AT_ONCE = 128
+# Below this lower ceiling (an inter-subject correlation of 0.1) a location has too little shared
+# signal for a ratio to mean anything.
+_LEAST_CEILING = 0.01
 
 
 def mean_of_present(values: np.ndarray) -> np.ndarray:
@@ -45,3 +48,8 @@ def permutation_p(observed: np.ndarray, null: np.ndarray) -> np.ndarray:
     """(1 + b) / (1 + n), where b of the n null values reach the observed, rounding aside."""
     below = np.searchsorted(np.sort(null), observed - 1e-5 * np.abs(observed))
     return (1 + len(null) - below) / (1 + len(null))
+
+
+def normalised_r2(r2: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    """R² over the upper ceiling, which is about 1/N even on noise: so the lower says where."""
+    return r2 / np.where(lower >= _LEAST_CEILING, upper, np.nan)

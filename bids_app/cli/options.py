@@ -1,5 +1,6 @@
 """The options that the commands share, and their merging with presets and files."""
 
+import math
 import re
 import tomllib
 from collections.abc import Callable
@@ -168,6 +169,9 @@ def read_settings(context: click.Context) -> Settings:
         values[name] = tuple(sorted({label.removeprefix(prefix) for label in values.get(name, ())}))
     if not re.fullmatch(r"[A-Za-z0-9]+", values.get("pool_tasks", "none")):
         raise UsageError(f"--pool-tasks takes letters and digits; got {values['pool_tasks']!r}.")
+    for name, value in values.items():
+        if isinstance(value, float) and not math.isfinite(value):
+            raise UsageError(f"{flag(name)} takes a number; got {value}.")
     return Settings(**values)
 
 

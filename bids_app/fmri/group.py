@@ -39,17 +39,17 @@ def fmri_group(
     people = [Stored(analysis, Unit(subject, task)) for subject in subjects]
     with taking_notes() as notes:
         locations = _common_locations(people)
-    adjacency = locations.adjacency()
-    if adjacency is None and locations.kind != "parcels":
-        log.warning("There is no mesh for this density of %s, so no clusters.", locations.space)
-    group = Group(
-        [partial(person.runs, locations) for person in people],
-        analysis.standardised,
-        list(analysis.stimuli.values()),
-        analysis.baseline,
-        analysis.settings["hrf"],
-        analysis.settings["high_pass"],
-    )
+        adjacency = locations.adjacency()
+        if adjacency is None and locations.kind != "parcels":
+            log.warning("There is no mesh for this density of %s, so no clusters.", locations.space)
+        group = Group(
+            [partial(person.runs, locations) for person in people],
+            analysis.standardised,
+            list(analysis.stimuli.values()),
+            analysis.baseline,
+            analysis.settings["hrf"],
+            analysis.settings["high_pass"],
+        )
 
     def fits(model: Model, stat: str) -> np.ndarray:
         return np.array([person.fit(model.name, stat, locations) for person in people])

@@ -3,13 +3,14 @@
 import logging
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from compscore_core.digests import digest
 from compscore_core.errors import (
     CompscoreError,
     DataError,
@@ -29,6 +30,7 @@ from ..words.run_map import RunMap, by_value
 from ..words.sections import TAIL_SPREAD, pairings
 from ..words.stimuli import Stimuli
 from ..words.transcripts import Transcript
+from ..words.versions import usual_versions
 from .scans import Scan
 
 log = logging.getLogger("compscore")
@@ -75,7 +77,7 @@ class Listening:
         self._choices: dict[Scan, tuple[int, ...]] = {}
         self._sections: list[tuple[Part, int]] = []
         self._transcripts: dict[tuple[Path, ...], Transcript] = {}
-        paths = [locate(path, dataset.root) for path in settings.annotations]
+        paths = [locate(path, dataset.root) for path in _unglobbed(settings.annotations)]
         paths += map(self._mapped_path, self._map.annotations if self._map else ())
         if paths:
             self._read_sections(list({path.resolve(): path for path in paths}.values()))
@@ -90,6 +92,11 @@ class Listening:
         """The first rows in the Text of the stimuli that these scans may have heard."""
         sections = {self._sections[k][1] for scan in scans for k in self._choices.get(scan, ())}
         return sections | {start for scan in scans for _, start in self._events.get(scan, ())}
+
+    def signature(self, scans: Sequence[Scan]) -> str:
+        """Changes when these scans' rows of the run map, or their events' times, do."""
+        offsets = [part.offsets for scan in scans for part, _ in self._events.get(scan, ())]
+        return digest([self._mapped[scan] for scan in scans], *offsets)
 
     def pair(
         self, scans: Sequence[Scan], lengths: Sequence[float] | None, slack: float = 0
@@ -204,7 +211,8 @@ class Listening:
 
     def _read_events(self) -> None:
         """A task that has no words at all, such as rest, is left out unless it was named."""
-        read: dict[tuple[Path, tuple[Path, ...]], tuple[tuple[Part, int], ...]] = {}
+        read: dict[tuple[Path, tuple[Path, ...]], list[Part]] = {}
+        heard: dict[Scan, list[Part]] = {}
         wordless = set()
         keys = ("task", "ses", "run", "sub")
         for scan in sorted(
@@ -214,12 +222,8 @@ class Listening:
             try:
                 file = nearest(self.dataset, scan.file, "events", ".tsv")
                 if file and (file.path, transcripts) not in read:
-                    parts = [
-                        self._written(part, transcripts)
-                        for part in read_events(file.path, self._layout)
-                    ]
-                    added = tuple((part, self.stimuli.add(part, _task(scan))) for part in parts)
-                    read[file.path, transcripts] = added
+                    parts = read_events(file.path, self._layout)
+                    read[file.path, transcripts] = [self._written(p, transcripts) for p in parts]
                 if not (file and read[file.path, transcripts]):
                     wordless.add(scan)
                     lack = f"{file.path} has no word column" if file else "it has no _events.tsv"
@@ -227,9 +231,11 @@ class Listening:
                         f"There are no words for {scan.name}: {lack}. Give it an _events.tsv "
                         "with onset, duration and word, or use --word-columns or --annotations."
                     )
-                self._events[scan] = read[file.path, transcripts]
+                heard[scan] = read[file.path, transcripts]
             except CompscoreError as error:
                 self.failures[scan] = error
+        for task in dict.fromkeys(map(_task, heard)):
+            self._add_events({scan: own for scan, own in heard.items() if _task(scan) == task})
         if not self._events:
             worded_first = sorted(self.failures, key=wordless.__contains__)
             raise self.failures[worded_first[0]]
@@ -237,6 +243,33 @@ class Listening:
         if others := sorted({_task(scan) for scan in self.scans} - worded):
             log.warning("Left out, for lack of words: task %s.", listed(others))
         self.scans = [scan for scan in self.scans if _task(scan) in worded]
+
+    def _add_events(self, heard: dict[Scan, list[Part]]) -> None:
+        """One task's. A run whose words are at odds with the others' fails alone."""
+        usual = usual_versions(Counter(part for parts in heard.values() for part in parts))
+        starts: dict[Part, int] = {}
+        for scan, parts in heard.items():
+            try:
+                for part in parts:
+                    if isinstance(whole := usual[part], DataError):
+                        raise whole
+                    if part not in starts:
+                        starts[part] = self.stimuli.add(part, _task(scan), whole=whole)
+                self._events[scan] = tuple((part, starts[part]) for part in parts)
+            except DataError as error:
+                self.failures[scan] = error
+
+
+def _unglobbed(paths: Sequence[Path]) -> Sequence[Path]:
+    """A shell expands part*.tsv with part10 before part2, which is never the order heard."""
+    names, by_number = list(map(str, paths)), sorted(paths, key=lambda path: natural([str(path)]))
+    alike = len({re.sub(r"\d+", "", name) for name in names}) == 1
+    # Some locales collate without punctuation, and so put part10.tsv before part1.tsv.
+    globbed = (sorted(names), sorted(names, key=lambda name: re.sub(r"[\W_]", "", name)))
+    if not alike or names not in globbed or by_number == list(paths):
+        return paths
+    log.info("The annotations are taken in the order of their numbers: %s.", listed(by_number, 3))
+    return by_number
 
 
 def _in_order(

@@ -14,6 +14,7 @@ from ..dataset.index import BidsFile, Dataset
 from ..dataset.inheritance import scan_timing
 from ..settings import Settings
 from ..study import Unit, locate
+from ..words.versions import near_copies
 from .confounds import confounds_files, run_confounds
 from .language_mask import language_mask
 from .listening import Listening
@@ -50,6 +51,7 @@ class FmriStudy:
         )
         trees = locate(settings.trees, dataset.root) if settings.trees else None
         self.words = self.listening.stimuli.assemble(trees)
+        self._warn_of_near_copies()
         self.default_regressors = listening_regressors(self.words.text)
         self.default_baseline = listening_baseline(self.words.text)
         filters = settings.bids_filter_file
@@ -70,6 +72,9 @@ class FmriStudy:
         anywhere = self.listening.starts(self.listening.scans)
         spans = self.words.spans
         return [n for n, span in spans.items() if span.start in heard or span.start not in anywhere]
+
+    def signature(self, unit: Unit) -> str:
+        return self.listening.signature(self.scans[unit])
 
     def describe(self, unit: Unit) -> list[str]:
         scans = self.scans[unit]
@@ -103,10 +108,22 @@ class FmriStudy:
             if kept.sum() < confounds.shape[1] + 20:
                 raise DataError(
                     f"{scan.name} keeps {kept.sum()} volumes, too few for {confounds.shape[1]} "
-                    "confounds. Use fewer, or leave the run out with --bids-filter-file."
+                    "confounds. Use fewer --confounds or --dummy-scans, or leave the run out with "
+                    "--bids-filter-file."
                 )
             planned.append(PlannedRun(scan, str(words), run, confounds, kept, words.untimed))
         return FmriJob(unit, planned, self.recordings)
+
+    def _warn_of_near_copies(self) -> None:
+        words, spans = self.words.text.words, self.words.spans
+        for task in sorted({unit.task for unit in self.units}):
+            own = {name: words[spans[name]] for name in self.stimuli(task)}
+            if pairs := [" and ".join(pair) for pair in near_copies(own)]:
+                log.warning(
+                    "In task %s, these stimuli share most of their words: %s. They are rolled and "
+                    "held out apart, so p_fwe and the scores can be too optimistic.",
+                    *(task, listed(pairs, 4)),
+                )
 
     def _timing(self, scans: list[Scan]) -> tuple[list[tuple[float, float, int]], list[float]]:
         """Each scan's TR, start time and number of volumes; and when it ends."""

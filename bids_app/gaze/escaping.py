@@ -8,8 +8,10 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-_AMBIGUOUS = re.compile(r"'+[=+@-].|'*n/a$", re.DOTALL)
-_GUARDED = re.compile(r"'+([=+@-].|n/a$)", re.DOTALL)
+from ..writing import FORMULA
+
+_AMBIGUOUS = re.compile(f"'+{FORMULA}|'*n/a$")
+_GUARDED = re.compile(f"'+({FORMULA}|n/a$)")
 
 
 def escaped(word: str) -> str:

@@ -12,6 +12,7 @@ from compscore_core.errors import listed
 from compscore_core.inference import Inference
 from compscore_core.spreading import Spread
 
+from ..notes import taking_notes
 from ..output.folder import Analysis
 from ..study import Unit
 from .results import Results, write_results
@@ -27,11 +28,15 @@ def gaze_group(
     """Write the task's group results, and return a summary."""
     stored = [load(analysis, Unit(subject, task)) for subject in track(subjects, "Readers")]
     readers, gains = zip(*stored, strict=True)
-    for name in dict.fromkeys(name for reader in readers for name in reader.measures):
-        if lacking := [s for s, r in zip(subjects, readers, strict=True) if name not in r.measures]:
-            log.warning("Task %s has no %s for participants %s.", task, name, listed(lacking, 100))
+    measured = {s: reader.measures for s, reader in zip(subjects, readers, strict=True)}
+    with taking_notes() as notes:
+        for name in dict.fromkeys(name for own in measured.values() for name in own):
+            if lacking := [s for s, own in measured.items() if name not in own]:
+                who = listed(lacking, 100)
+                log.warning("Task %s has no %s for participants %s.", task, name, who)
     analysis.clear_group(task)
-    path, details = partial(analysis.group_path, task), {"Participants": list(subjects)}
+    path = partial(analysis.group_path, task)
+    details = {"Participants": list(subjects), "Notes": notes}
     results = write_results(analysis, path, readers, gains, Inference(**options), details, spread)
     if analysis.settings["preset"] == "wang2024":
         paper_results(analysis, task, results)

@@ -14,9 +14,9 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
-from scipy.cluster.hierarchy import DisjointSet
 
 from compscore_core.errors import DataError, listed
+from compscore_core.gaze.layout import changes
 from compscore_core.gaze.measures import MEASURES
 
 log = logging.getLogger("compscore")
@@ -40,32 +40,34 @@ class Reading:
 @dataclass(frozen=True)
 class Matched:
     """
-    words    the table for a `Text`, with a stimulus for each task
-    indices  for each reading, each of its rows' index in ``words``; a reader has none twice
-    units    (words,) what to resample and hold out whole: the item, together with its
-             repetitions and with passages that are mostly the same sentences
+    words     the table for a `Text`, with a stimulus for each task
+    indices   for each reading, each of its rows' index in ``words``; a reader has none twice
+    shuffled  the tasks whose items have no one order, each with what its items are
     """
 
     words: pd.DataFrame
     indices: list[np.ndarray]
-    units: np.ndarray
+    shuffled: dict[str, str]
 
 
 def match_readings(readings: Sequence[Reading]) -> Matched:
     """Match all readings. A reader's files of one task must come in the order of reading."""
     indices = [np.empty(0, int)] * len(readings)
     parts: list[pd.DataFrame] = []
+    shuffled = {}
     for task in sorted({reading.task for reading in readings}):
         own = [i for i, reading in enumerate(readings) if reading.task == task]
-        words, places = _match_task(task, [readings[i] for i in own])
+        words, places, in_order = _match_task(task, [readings[i] for i in own])
+        if not in_order:
+            shuffled[task] = "passage" if "passage" in words else "sentence"
         for i, place in zip(own, places, strict=True):
             indices[i] = place + sum(map(len, parts))
         parts.append(words)
     words = pd.concat(parts, ignore_index=True)
-    return Matched(words.drop(columns="_item"), indices, _units(words))
+    return Matched(words.drop(columns="_item"), indices, shuffled)
 
 
-def _match_task(task: str, readings: list[Reading]) -> tuple[pd.DataFrame, list[np.ndarray]]:
+def _match_task(task: str, readings: list[Reading]) -> tuple[pd.DataFrame, list[np.ndarray], bool]:
     kinds = {"passage" in r.table: r.source or r.reader for r in readings}
     if len(kinds) > 1:
         raise DataError(
@@ -73,7 +75,7 @@ def _match_task(task: str, readings: list[Reading]) -> tuple[pd.DataFrame, list[
             "Give it to every reader or to none."
         )
     unit = "passage" if True in kinds else "sentence"
-    starts = [np.flatnonzero(_changes(r.table[unit])) for r in readings]
+    starts = [np.flatnonzero(changes(r.table[unit])) for r in readings]
     texts = [
         [tuple(part) for part in np.split(r.table["word"].to_numpy(object), s[1:])]
         for r, s in zip(readings, starts, strict=True)
@@ -87,7 +89,10 @@ def _match_task(task: str, readings: list[Reading]) -> tuple[pd.DataFrame, list[
             sequence.append((text, seen[reading.reader, text]))
             seen[reading.reader, text] += 1
 
-    items = _ordered(task, unit, sequences)
+    items = order = _ordered(sequences)
+    if not order:
+        log.info("Readers of task %s differ in order, so its %ss are sorted by text.", task, unit)
+        items = sorted({item for sequence in sequences for item in sequence})
     lengths = [len(text) for text, _ in items]
     first = dict(zip(items, np.cumsum([0, *lengths]), strict=False))
     places = [np.concatenate([first[i] + np.arange(len(i[0])) for i in s]) for s in sequences]
@@ -111,11 +116,7 @@ def _match_task(task: str, readings: list[Reading]) -> tuple[pd.DataFrame, list[
             task,
             unit,
         )
-    return words.join(_annotations(task, readings, places)), places
-
-
-def _changes(labels: pd.Series) -> np.ndarray:
-    return np.r_[True, np.diff(pd.factorize(labels)[0]) != 0]
+    return words.join(_annotations(task, readings, places)), places, bool(order)
 
 
 def _restored(texts: Iterable[Words]) -> dict[Words, Words]:
@@ -163,8 +164,8 @@ def _warn_of_near_misses(task: str, unit: str, texts: set[Words]) -> None:
         )
 
 
-def _ordered(task: str, unit: str, sequences: list[list[Item]]) -> list[Item]:
-    """Keep the order of reading if no two readers contradict each other; otherwise sort by text."""
+def _ordered(sequences: list[list[Item]]) -> list[Item]:
+    """The order of reading, or nothing if two readers contradict each other."""
     items = {item for sequence in sequences for item in sequence}
     graph: TopologicalSorter[Item] = TopologicalSorter(dict.fromkeys(items, ()))
     for sequence in sequences:
@@ -173,8 +174,7 @@ def _ordered(task: str, unit: str, sequences: list[list[Item]]) -> list[Item]:
     try:
         graph.prepare()
     except CycleError:
-        log.info("Readers of task %s differ in order, so its %ss are sorted by text.", task, unit)
-        return sorted(items)
+        return []
     ready: list[Item] = []
     result = []
     while graph.is_active():
@@ -191,9 +191,9 @@ def _sentences(
     """Number the sentences. One starts wherever it does for any reader."""
     opens, continues = np.zeros((2, len(words)), bool)
     for reading, place in zip(readings, places, strict=True):
-        changes = _changes(reading.table["sentence"])
-        opens[place[changes]] = continues[place[~changes]] = True
-    items = _changes(words["_item"])
+        first = changes(reading.table["sentence"])
+        opens[place[first]] = continues[place[~first]] = True
+    items = changes(words["_item"])
     if disputed := int((opens & continues & ~items).sum()):
         log.warning(
             "In task %s, %d words start a sentence for only some readers. They start one for all.",
@@ -212,24 +212,5 @@ def _annotations(task: str, readings: list[Reading], places: list[np.ndarray]) -
     by_word = stacked.groupby(level=0)
     varying = [name for name in stacked if by_word[name].nunique().max() > 1]
     if varying:
-        log.info("Left out of task %s, as they differ among readers: %s.", task, listed(varying))
+        log.info("Task %s: no regressor sees %s, as readers differ in it.", task, listed(varying))
     return by_word.first()[sorted(set(stacked) - set(varying))]
-
-
-def _units(words: pd.DataFrame) -> np.ndarray:
-    """Join the items of which more than half is sentences that they share."""
-    item = (_changes(words["stimulus"]) | _changes(words["_item"])).cumsum() - 1
-    sentence = np.flatnonzero((np.diff(item, prepend=-1) != 0) | _changes(words["sentence"]))
-    lengths = np.bincount(item)
-    holders: dict[Words, Counter[int]] = defaultdict(Counter)
-    texts = np.split(words["word"].to_numpy(object), sentence[1:])
-    for start, text in zip(sentence, texts, strict=True):
-        holders[tuple(text)][item[start]] += len(text)
-    shared: Counter[tuple[int, int]] = Counter()
-    for own in holders.values():
-        shared.update({(a, b): min(own[a], own[b]) for a in own for b in own if a < b})
-    groups = DisjointSet(range(len(lengths)))
-    for (a, b), count in shared.items():
-        if 2 * count > max(lengths[a], lengths[b]):
-            groups.merge(a, b)
-    return pd.factorize(np.array([groups[i] for i in range(len(lengths))]))[0][item]

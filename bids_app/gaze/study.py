@@ -11,12 +11,14 @@ import numpy as np
 import pandas as pd
 
 from compscore_core import Text, track
-from compscore_core.defaults import READING_BASELINE, READING_REGRESSORS
+from compscore_core.defaults import READING_BASELINE, READING_REGRESSORS, as_requested
 from compscore_core.digests import content_digest
-from compscore_core.errors import CompscoreError, DataError, NothingMatchedError, listed
+from compscore_core.errors import CompscoreError, DataError, NothingMatchedError, UsageError, listed
+from compscore_core.gaze.layout import reading_layout
 from compscore_core.gaze.measures import DURATIONS, MEASURES
 from compscore_core.gaze.sample import Sample
 from compscore_core.inference import Inference
+from compscore_core.options import split_request
 
 from ..dataset.index import BidsFile, Dataset
 from ..dataset.inheritance import nearest, sidecar
@@ -60,18 +62,17 @@ class GazeStudy:
         indices = iter(matched.indices)
         self._rows = {unit: [next(indices) for _ in own] for unit, own in self._readings.items()}
         table = matched.words
-        # What was on the screen together: a passage or, in a task without any, a sentence.
-        trial = table.get("passage", table["sentence"]).fillna(table["sentence"])
-        place = table.groupby([table["stimulus"], trial]).cumcount() + 1
-        self._layout = pd.DataFrame({"unit": matched.units + 1, "place": place})
+        _check_context(matched.shuffled, settings)
+        self._layout = reading_layout(table)
         if settings.trees:
             from ..words.trees import attach_trees
 
             table = attach_trees(table, locate(settings.trees, dataset.root))
         self.words = Words(Text(table), pd.DataFrame(np.nan, table.index, ["onset", "duration"]))
 
-        self.default_baseline = tuple(_as_requested(name, settings) for name in READING_BASELINE)
-        self.default_regressors = tuple(_as_requested(n, settings) for n in READING_REGRESSORS)
+        requests = (*settings.baseline, *settings.regressor)
+        self.default_baseline = as_requested(READING_BASELINE, requests)
+        self.default_regressors = as_requested(READING_REGRESSORS, requests)
         filters = settings.bids_filter_file
         self.settings = {
             "word_boxes": boxes and content_digest(boxes),
@@ -85,6 +86,10 @@ class GazeStudy:
 
     def stimuli(self, task: str) -> list[str]:
         return [name for name in self.words.spans if self._options.pool_tasks or name == task]
+
+    def signature(self, unit: Unit) -> str:
+        """No option places one reader's words apart from the others'."""
+        return ""
 
     def describe(self, unit: Unit) -> list[str]:
         return [
@@ -177,7 +182,13 @@ def _measured(reading: Reading) -> list[str]:
     return list(reading.table.filter(MEASURES).dropna(axis=1, how="all"))
 
 
-def _as_requested(name: str, settings: Settings) -> str:
-    """A default gives way to the user's own version of it, such as frequency:table=FILE."""
-    requests = (*settings.baseline, *settings.regressor)
-    return next((r for r in requests if r.startswith(f"{name}:") and "label=" not in r), name)
+def _check_context(shuffled: dict[str, str], settings: Settings) -> None:
+    """A language model must not read on from one item to another that no reader saw next."""
+    requests = (*settings.regressor, *settings.baseline)
+    contexts = {settings.context, *(split_request(r)[1].get("context") for r in requests)}
+    for task, item in shuffled.items():
+        if wide := sorted(contexts & ({"passage", "running"} - {item}), key=str):
+            raise UsageError(
+                f"The readers of task {task} saw its {item}s in different orders, so there is no "
+                f"one {wide[0]} context. Use --context {item}."
+            )

@@ -57,6 +57,15 @@ def reading_times(table: Table, column: str) -> np.ndarray:
     return values
 
 
+def check_milliseconds(path: Path, column: str, times: np.ndarray) -> None:
+    """Refuse reading times that must be in seconds."""
+    if np.isfinite(times).any() and (median := np.nanmedian(times)) < _SHORTEST:
+        raise DataError(
+            f"{path}: the median of column {column!r} would be {median:g} ms. Give it "
+            '"Units" in the sidecar: "s" for seconds, or "arbitrary" if it is no time.'
+        )
+
+
 def fixation_durations(table: Table, column: str, sidecar: Mapping[str, Any]) -> np.ndarray:
     """Fixation durations in milliseconds.
 

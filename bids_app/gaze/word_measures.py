@@ -11,7 +11,7 @@ from compscore_core.gaze.measures import DURATIONS, MEASURES, under_convention
 from compscore_core.tables import Table
 
 from .shown import flags, shown_words, stretches, trial_column
-from .units import milliseconds_in, reading_times, unit_of
+from .units import check_milliseconds, milliseconds_in, reading_times, unit_of
 
 
 def word_measures(table: Table, sidecar: Mapping[str, Any], first_pass: str) -> pd.DataFrame:
@@ -34,6 +34,7 @@ def word_measures(table: Table, sidecar: Mapping[str, Any], first_pass: str) -> 
                     "the sidecar."
                 )
             values = np.where(values == 0, np.nan, values * scale)
+            check_milliseconds(table.path, column, values)
         measures[name] = values
 
     durations = measures[zeros.columns]

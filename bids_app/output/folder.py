@@ -29,7 +29,7 @@ class Analysis:
     Datatype    func or beh
     Text        the words' fingerprint
     Stimuli     each one's number of words, in the Text's order
-    Tasks       each one's Stimuli, and its Participants in the dataset
+    Tasks       each one's Stimuli, its Participants in the dataset, and their words' Placements
     Regressors  each one's provenance and Models, and whether it is Tested or in the Baseline
     Group       options that the participant level was given for the group level
     Notes       warnings about the dataset as a whole
@@ -47,7 +47,13 @@ class Analysis:
     def open(cls, folder: Path) -> "Analysis":
         if not cls.exists(folder):
             raise MissingInputError(f"{folder} holds no analysis. Run the participant level first.")
-        record = read_json(folder / RECORD)
+        try:
+            record = read_json(folder / RECORD)
+        except DataError:
+            raise DataError(
+                f"{folder / RECORD} is damaged. Run the participant level in a new folder, with "
+                "this one's cache as -w."
+            ) from None
         if record.get("FormatVersion") != FORMAT_VERSION:
             raise DataError(
                 f"{folder} has format version {record.get('FormatVersion')}, and this compscore "
@@ -126,11 +132,19 @@ class Analysis:
         return self.participant_path(subject, task, "desc-clean_receipt.json")
 
     def receipt(self, subject: str, task: str) -> dict[str, Any] | None:
-        path = self.receipt_path(subject, task)
-        return read_json(path) if path.exists() else None
+        """None if it is absent or damaged, so that the participant is analysed again."""
+        try:
+            return read_json(self.receipt_path(subject, task))
+        except (DataError, MissingInputError):
+            return None
+
+    def stamp(self, subject: str, task: str) -> dict[str, str]:
+        """What the receipt of a participant who is up to date holds."""
+        placement = self.record["Tasks"][task]["Placements"].get(subject)
+        return {"Analysis": self.fingerprint} | ({"Placement": placement} if placement else {})
 
     def is_current(self, subject: str, task: str) -> bool:
-        return (self.receipt(subject, task) or {}).get("Analysis") == self.fingerprint
+        return self.stamp(subject, task).items() <= (self.receipt(subject, task) or {}).items()
 
     def report_path(self, subject: str) -> Path:
         return self.folder / f"sub-{subject}.html"

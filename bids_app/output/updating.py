@@ -65,6 +65,8 @@ def update(
             write_json(folder / RECORD, old.record | {"Updating": True})
             if overwrite:
                 old.clear()
+        if old and overwrite:
+            _clear_departed(old, record["Tasks"])
         values = values[column_names(new.regressors)]
         for task, own in record["Tasks"].items():
             for name in own["Stimuli"]:
@@ -74,6 +76,15 @@ def update(
         write_json(folder / RECORD, record)
         _describe(folder)
     return new
+
+
+def _clear_departed(old: Analysis, tasks: dict[str, Any]) -> None:
+    """Remove the results of participants who are no longer in the dataset."""
+    subjects = [folder.name.removeprefix("sub-") for folder in old.folder.glob("sub-*/")]
+    for task, own in tasks.items():
+        for subject in set(subjects).difference(own["Participants"]):
+            if old.receipt(subject, task):
+                old.clear_participant(subject, task)
 
 
 def _merged(old: Analysis, record: dict[str, Any]) -> tuple[list[Record], list[Record]]:

@@ -16,12 +16,12 @@ from compscore_core.fmri.run import Run
 from ..fmri.stored import Stored
 from ..output.folder import Analysis
 from ..study import Unit
-from ..writing import write_table
+from ..writing import as_written, write_table
 from . import charts
 from .gains import gain_grid, gain_maps
 from .gallery import Gallery, Picture
 from .regressors import sample_columns
-from .results import Results, as_written
+from .results import Results
 from .timing import timing_check
 
 _QUOTED_WORDS = 7

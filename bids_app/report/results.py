@@ -1,6 +1,5 @@
 """Reading back the tables and maps of one task, a participant's or the group's."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,14 +14,9 @@ from compscore_core.errors import MissingInputError
 from compscore_core.reading import read_json, require
 
 from ..fmri.locations import Locations
+from ..writing import as_written
 
 _TEXT = ("model", "location", "column", "measure", "curve", "layers", "peak_vertex")
-_INERT = re.compile(r"^'(?=[=+@-].)")
-
-
-def as_written(cell: str) -> str:
-    """A cell without the apostrophe that guards it in a spreadsheet."""
-    return _INERT.sub("", cell)
 
 
 def read_result(path: Path) -> pd.DataFrame:

@@ -45,10 +45,12 @@ def gentle_table(path: Path, text: str) -> Table | None:
     top = [line for line in text[:5000].splitlines()[:-1] or [text] if line.strip(",;\t ")]
     for delimiter in ",;\t":
         rows = [[cell.strip('" ') for cell in line.split(delimiter)] for line in top]
+        while rows and all(len(row) > 4 and not row[-1] for row in rows):
+            rows = [row[:-1] for row in rows]
         timed = [row for row in rows if len(row) >= 4 and all(map(NUMBER.fullmatch, row[-2:]))]
         untimed = [row for row in rows if len(row) >= 4 and not any(row[-2:])]
         aligned = sum(row[-3].lower() in (row[0].lower(), "<unk>") for row in timed)
-        if len(timed) + len(untimed) == len(rows) and 2 * aligned > len(timed):
+        if len(timed) + len(untimed) > 0.9 * len(rows) and 2 * aligned > len(timed):
             header = delimiter.join(_GENTLE_COLUMNS)
             cells = read_table(path, _GENTLE_COLUMNS, f"{header}\n{text}").cells
             return Table(path, cells.drop(columns="aligned_word").set_axis(cells.index - 1))

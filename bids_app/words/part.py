@@ -79,6 +79,7 @@ def parts_of(path: Path, rows: pd.DataFrame, place: str = "line") -> list[Part]:
     parts = []
     for _, own in rows.groupby((names != names.shift()).cumsum()):
         _check_order(own["onset"].dropna(), path, place)
+        _check_units(own, path, place)
         parts.append(Part(path, names[own.index[0]] or None, own.reset_index(drop=True)))
     return parts
 
@@ -112,3 +113,13 @@ def _check_order(onsets: pd.Series, path: Path, place: str) -> None:
             f"{path}, {place} {back[0]}: time runs backward, to {onsets[back[0]]:g}. Put the words "
             "in the order heard, and add a section column if times restart."
         )
+
+
+def _check_units(rows: pd.DataFrame, path: Path, place: str) -> None:
+    for unit in rows.columns.intersection(["passage", "sentence"]):
+        known = rows[unit].notna()
+        if known.any() and len(gaps := rows.index[~known & (rows["word"] != "")]):
+            raise DataError(
+                f"{path}, {place} {gaps[0]} has no {unit}, though others do. "
+                f"Fill in the {unit} column or remove it."
+            )

@@ -81,7 +81,10 @@ def _is_unsplit(text: str) -> bool:
         for stretch in text[:100_000].split()
         if (size := sum(is_unspaced(c) and unicodedata.category(c)[0] == "L" for c in stretch))
     ]
-    return bool(stretches) and sum(stretches) >= _LONGEST_MEAN_WORD * len(stretches)
+    # A name quoted in another script does not decide how the rest is read. A character says about
+    # as much as four letters.
+    others = sum(map(str.isalpha, text[:100_000])) - sum(stretches)
+    return 4 * sum(stretches) > others and sum(stretches) >= _LONGEST_MEAN_WORD * len(stretches)
 
 
 def _chinese_words(passage: str) -> list[str]:

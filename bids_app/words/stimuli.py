@@ -47,16 +47,20 @@ class Stimuli:
         self._stimuli: dict[object, _Stimulus] = {}
         self._length = 0
 
-    def add(self, part: Part, hint: str, shared: bool = True) -> int:
-        """Give the Text's row of the part's first word. ``hint`` names a part that has no name."""
-        key = tuple(part.table["word"]) if shared else len(self._stimuli)
+    def add(self, part: Part, hint: str, shared: bool = True, whole: Part | None = None) -> int:
+        """Give the Text's row of the part's first word.
+
+        ``hint`` names a part that has no name. ``whole`` is the stimulus that the part begins.
+        """
+        whole = whole or part
+        key = tuple(whole.table["word"]) if shared else len(self._stimuli)
         if key not in self._stimuli:
-            self._stimuli[key] = _Stimulus(part, hint, self._length)
-            self._length += len(part.table)
+            self._stimuli[key] = _Stimulus(whole, hint, self._length)
+            self._length += len(whole.table)
             check_length(self._length, f"With {part}, the text")
         known = self._stimuli[key]
         if part is not known.part:
-            first, this = known.part.table, part.table
+            first, this = known.part.table.head(len(part.table)), part.table
             for unit in ("sentence", "passage"):
                 if _boundaries(first, unit) != _boundaries(this, unit):
                     raise DataError(

@@ -22,7 +22,7 @@ from ..fmri.hrf import HRFS
 from ..fmri.lag import clear_peak, misplaced
 from ..inference import Inference
 from ..text import Text
-from .regressors import Requests, Terms
+from .regressors import Requests, Terms, check_arguments
 from .runs import FmriRun, cleaned
 
 log = logging.getLogger("compscore")
@@ -66,6 +66,7 @@ def analyse_fmri(
     locations × locations matrix, and turns on the cluster test. The other keywords are the
     commands' options.
     """
+    check_arguments(text, regressors, baseline)
     inference = Inference(n_permutations, cluster_p, min_cluster_size, random_seed=random_seed)
     if hrf not in HRFS:
         raise UsageError(f"hrf takes {' or '.join(HRFS)}; got {hrf!r}.")

@@ -8,16 +8,17 @@ import numpy as np
 import pandas as pd
 
 from ..columns import standardised
-from ..defaults import READING_BASELINE
+from ..defaults import READING_BASELINE, as_requested
 from ..errors import DataError, listed
 from ..gaze.correlation import correlate
 from ..gaze.group import group_scores
+from ..gaze.layout import reading_layout
 from ..gaze.measures import MEASURES
 from ..gaze.prediction import held_out_gains
 from ..gaze.sample import Sample, word_means
 from ..inference import Inference
 from ..text import Text
-from .regressors import Requests, Terms
+from .regressors import Requests, Terms, check_arguments
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,16 @@ def analyse_reading(
     TRT, FFD, SFD, GPT, fixation_count and skipped, with NaN where there is no value. ``baseline``
     adds to length, position and frequency in ``language``.
     """
+    check_arguments(text, regressors, baseline)
     inference = Inference(n_permutations, random_seed=random_seed)
-    if not readers:
+    if not isinstance(readers, Mapping) or not readers:
         raise DataError('Give at least one reader, as in {"01": table}.')
-    layout = _layout(text)
+    if not text.has_sentences:
+        raise DataError("Whole sentences are held out, so give the text a sentence column.")
+    layout = reading_layout(text.table)
     samples = [Sample(layout, _measures(text, table, name)) for name, table in readers.items()]
-    controls = [f"{n}:language={language}" if n == "frequency" else n for n in READING_BASELINE]
-    terms = Terms.of(text, regressors, [*controls, *baseline], cache, device)
+    controls = as_requested(READING_BASELINE, [*baseline, *regressors])
+    terms = Terms.of(text, regressors, [*controls, *baseline], cache, device, language=language)
     values = standardised(terms.values)
     gains = [held_out_gains(values, sample, terms.models, terms.baseline) for sample in samples]
     owners = {name: k for k, columns in enumerate(terms.tested) for name in columns.table}
@@ -71,16 +75,6 @@ def analyse_reading(
         pd.concat(gains, keys=list(readers), names=["participant"]).reset_index(),
         correlations,
     )
-
-
-def _layout(text: Text) -> pd.DataFrame:
-    """The unit is the passage or, where there are none, the sentence."""
-    if not text.has_sentences:
-        raise DataError("Whole sentences are held out, so give the text a sentence column.")
-    spans = text.spans("passage" if text.table["passage"].notna().all() else "sentence")
-    sizes = [span.stop - span.start for span in spans]
-    unit = pd.Series(np.repeat(np.arange(len(sizes)) + 1, sizes))
-    return pd.DataFrame({"unit": unit, "place": unit.groupby(unit).cumcount() + 1})
 
 
 def _measures(text: Text, table: pd.DataFrame, name: str) -> pd.DataFrame:

@@ -27,7 +27,17 @@ def regressor_table(
     Each regressor is an instance, or a request such as ``"composition:layers=1-4"``. With a
     ``cache`` folder, a later call computes nothing again.
     """
+    check_arguments(text, regressors)
     return Terms.of(text, regressors, (), cache, device).values
+
+
+def check_arguments(text: Text, *lists: Requests) -> None:
+    """Catch the likeliest slips before any work."""
+    if not isinstance(text, Text):
+        raise UsageError(f"Give the words as Text(words); got {type(text).__name__}.")
+    for requests in lists:
+        if isinstance(requests, str | Regressor):
+            raise UsageError(f"Give the regressors as a list, as in [{requests!r}].")
 
 
 @dataclass(frozen=True)
@@ -44,16 +54,22 @@ class Terms:
 
     @classmethod
     def of(
-        cls, text: Text, tested: Requests, baseline: Requests, cache: str | Path | None, device: str
+        cls,
+        text: Text,
+        tested: Requests,
+        baseline: Requests,
+        cache: str | Path | None,
+        device: str,
+        **defaults: object,
     ) -> "Terms":
-        if not isinstance(text, Text):
-            raise UsageError(f"Give the words as Text(words); got {type(text).__name__}.")
-        own, shared = _created(tested), _created(baseline)
+        """``defaults`` fill the options that a request has and does not give."""
+        own, shared = _created(tested, defaults), _created(baseline, defaults)
         if not own:
             raise UsageError("Name at least one regressor.")
-        distinct = own + [regressor for regressor in shared if regressor not in own]
+        distinct = own + [r for k, r in enumerate(shared) if r not in own + shared[:k]]
         with tempfile.TemporaryDirectory() as scratch:
-            computed = compute_regressors(text, distinct, Cache(Path(cache or scratch)), device)
+            folder = Path(cache or scratch).expanduser()
+            computed = compute_regressors(text, distinct, Cache(folder), device)
         return cls(
             pd.concat([columns.table for columns in computed], axis=1),
             computed[: len(own)],
@@ -61,11 +77,9 @@ class Terms:
         )
 
 
-def _created(requests: Requests) -> list[Regressor]:
-    if isinstance(requests, str | Regressor):
-        raise UsageError(f"Give the regressors as a list, as in [{requests!r}].")
+def _created(requests: Requests, defaults: dict[str, object]) -> list[Regressor]:
     registry = Registry()
-    regressors = [registry.create(r) if isinstance(r, str) else r for r in requests]
+    regressors = [registry.create(r, defaults) if isinstance(r, str) else r for r in requests]
     for regressor in regressors:
         if not isinstance(regressor, Regressor):
             raise UsageError(f"A regressor is a request or an instance; got {regressor!r}.")

@@ -41,7 +41,8 @@ def cleaned(
     text: Text, participants: Mapping[str, Sequence[FmriRun]], high_pass: float
 ) -> tuple[dict[str, list[CleanRun]], pd.Index]:
     """Each participant's runs, with their locations in the order of the first run's."""
-    if not participants or not all(isinstance(r, Sequence) and r for r in participants.values()):
+    lists = participants.values() if isinstance(participants, Mapping) else ()
+    if not lists or not all(isinstance(runs, Sequence) and runs for runs in lists):
         raise DataError('Give each participant a list of runs, as in {"01": [FmriRun(...)]}.')
     names = text.table["stimulus"]
     spans = {names[span.start]: span for span in text.spans("stimulus")}

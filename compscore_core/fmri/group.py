@@ -1,5 +1,6 @@
 """A group's scores, noise ceilings and tests, whatever its recordings came from."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -9,15 +10,18 @@ from scipy import sparse
 
 from ..columns import Family, Model
 from ..encoding import SCORES, Baseline
+from ..errors import listed
 from ..inference import Inference
-from ..participants import mean_of_present, participants_test
+from ..participants import mean_of_present, normalised_r2, participants_test
 from ..progress import track
 from ..spreading import Spread, in_threads
 from .clusters import Cluster, rotation_clusters
 from .lag import lag_curve
 from .pooled_design import PooledDesign
-from .pooling import Series, noise_ceilings, normalised_r2, pool_runs
+from .pooling import Series, noise_ceilings, pool_runs
 from .rotation import rotation_test
+
+log = logging.getLogger("compscore")
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,10 @@ class Group:
         pools = pool_runs(run for runs in track(participants, "Pooling") for run in runs())
         each = (runs() for runs in track(participants, "Noise ceilings"))
         self.lower, self.upper = noise_ceilings(each, pools)
+        if len(trs := sorted({pool.run.tr for pool in pools.values()})) > 1:
+            log.warning("The group's runs differ in RepetitionTime (%s s).", listed(trs))
+        if len(participants) > 1 and np.isnan(self.upper).all():
+            log.warning("No two people heard the same words at the same times, so no ceilings.")
         self.lags = lag_curve(((pool.run, pool.total) for pool in pools.values()), high_pass)
         self.pooled = PooledDesign(pools.values(), len(values), hrf, high_pass)
 

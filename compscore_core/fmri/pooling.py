@@ -9,9 +9,6 @@ from ..participants import mean_of_present
 from .run import Run
 
 Series = tuple[Run, np.ndarray]
-# Below this lower ceiling (an inter-subject correlation of 0.1) a location has too little shared
-# signal for a ratio to mean anything.
-LEAST_CEILING = 0.01
 
 
 @dataclass
@@ -41,7 +38,7 @@ def pool_runs(runs: Iterable[Series]) -> dict[str, Pool]:
     """Pool runs by timing, reading each once."""
     pools: dict[str, Pool] = {}
     for run, series in runs:
-        if (timing := run.timing) not in pools:
+        if (timing := _timing(run, pools)) not in pools:
             zeros = np.zeros(series.shape, np.float32)
             pools[timing] = Pool(run, zeros, zeros.astype(np.uint16))
         pools[timing].add(series)
@@ -57,10 +54,14 @@ def noise_ceilings(
     """
     ceilings = []
     for runs in participants:
-        own = pool_runs(runs)
+        timings = [_timing(run, pools) for run, _ in runs]
+        own = pool_runs(
+            (replace(pools[timing].run, n_volumes=len(series)), series)
+            for timing, (_, series) in zip(timings, runs, strict=True)
+        )
         sums = np.zeros((2, 3, runs[0][1].shape[1]))
-        for run, series in runs:
-            everyone, mine, rows = pools[run.timing], own[run.timing], slice(len(series))
+        for timing, (_, series) in zip(timings, runs, strict=True):
+            everyone, mine, rows = pools[timing], own[timing], slice(len(series))
             others = everyone.count[rows] - mine.count[rows]
             shared = (others > 0) & np.isfinite(series)
             y = np.where(shared, series, 0)
@@ -74,6 +75,6 @@ def noise_ceilings(
     return lower, upper
 
 
-def normalised_r2(r2: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
-    """R² over the upper ceiling, which is about 1/N even on noise: so the lower says where."""
-    return r2 / np.where(lower >= LEAST_CEILING, upper, np.nan)
+def _timing(run: Run, pools: dict[str, Pool]) -> str:
+    """The key of the run's pool, or of the one that it would start."""
+    return next((key for key, pool in pools.items() if run.is_timed_like(pool.run)), run.timing)

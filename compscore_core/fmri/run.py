@@ -1,5 +1,6 @@
 """When a run's volumes were taken and its words were heard."""
 
+import logging
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,8 +8,13 @@ import numpy as np
 from ..digests import digest
 from ..errors import DataError
 
+log = logging.getLogger("compscore")
+
 # No one speaks this slowly, so a typical word or pause this long is in the wrong unit.
 _SLOWEST_WORD = 10.0
+# Seconds by which a presentation program's clock may differ between runs. The response takes 50
+# times as long to peak.
+_JITTER = 0.1
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,13 @@ class Run:
         milliseconds = np.round(1000 * (self.offsets - self.start_time)).astype(np.int64)
         return digest(self.words.astype(np.int64), milliseconds, float(self.tr))
 
+    def is_timed_like(self, other: "Run") -> bool:
+        """Whether `timing` is the same but for jitter."""
+        if self.tr != other.tr or not np.array_equal(self.words, other.words):
+            return False
+        apart = self.offsets - self.start_time - other.offsets + other.start_time
+        return bool(np.abs(apart).max() <= _JITTER)
+
 
 def check_timing(run: Run, onsets: np.ndarray, words_file: str, scan_file: str) -> None:
     """Refuse words that cannot belong to this scan."""
@@ -57,4 +70,9 @@ def check_timing(run: Run, onsets: np.ndarray, words_file: str, scan_file: str) 
         raise DataError(
             f"Every word in {words_file} ends before {scan_file} starts. "
             "Count times from the first stored volume."
+        )
+    if early := int((run.offsets < 0).sum()):
+        log.warning(
+            "%d words of %s end before %s starts, so little or none of their response is in it.",
+            *(early, words_file, scan_file),
         )

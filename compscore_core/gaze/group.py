@@ -7,9 +7,8 @@ import pandas as pd
 
 from ..columns import Model
 from ..encoding import Baseline
-from ..fmri.pooling import normalised_r2
 from ..inference import Inference
-from ..participants import participants_test
+from ..participants import normalised_r2, participants_test
 from .flipping import flipping_test
 from .sample import Sample, noise_ceilings, word_means
 

@@ -150,6 +150,9 @@ def _read(name: str, path: str, commit: str | None, random_seed: int | None) -> 
     config = transformers.AutoConfig.from_pretrained(path, **source)
     if getattr(config, "quantization_config", None):
         raise UsageError(f"The model {name} is quantised. Choose the model that it was made from.")
+    if hasattr(config, "rescale_every"):
+        # RWKV halves weights in place to fit float16's range, which widened copies would undo.
+        config.rescale_every = 0
     tokenizer = transformers.AutoTokenizer.from_pretrained(path, **source)
     auto = transformers.AutoModelForCausalLM
     # Only the eager implementation returns attention; using it always keeps results the same
@@ -160,7 +163,7 @@ def _read(name: str, path: str, commit: str | None, random_seed: int | None) -> 
             torch.manual_seed(random_seed)
             return auto.from_config(config, trust_remote_code=False, **form), tokenizer
     network, report = auto.from_pretrained(
-        path, weights_only=True, output_loading_info=True, **source, **form
+        path, config=config, weights_only=True, output_loading_info=True, **source, **form
     )
     if missing := sorted(report["missing_keys"]):
         raise DataError(f"The model {name} lacks weights for {listed(missing, 3)}.")

@@ -73,6 +73,8 @@ def shared_states(
                 f"Regressor {regressor.name} must set needs to a tuple of {listed(STATES)}; "
                 f"got {regressor.needs!r}."
             )
+        if tuple(regressor.needs) == ("log_probabilities",) and regressor.layers != "all":
+            raise UsageError(f"Regressor {regressor.name} reads no layer, so leave out layers.")
     name, context, random_seed = pass_key(regressors[0])
     with tempfile.TemporaryDirectory(prefix="states-", dir=scratch) as folder:
         try:

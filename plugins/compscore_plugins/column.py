@@ -22,7 +22,9 @@ class Column(Regressor):
         own = text.annotations
         chosen: list[str] = []
         for pattern in [self.names] if self.names in own else re.split(r"[+,]", self.names):
-            matches = [c for c in own.columns if c == pattern or fnmatchcase(c, pattern)]
+            # Every table of regressors has the times already, so no pattern stands for them.
+            wild = own.columns.difference(["onset", "duration"])
+            matches = [c for c in own if c == pattern or (c in wild and fnmatchcase(c, pattern))]
             if not matches:
                 raise UsageError(
                     f"No column of the annotation matches {pattern!r}. "

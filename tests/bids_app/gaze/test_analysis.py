@@ -263,3 +263,16 @@ def test_attention_on_alice(app, data, out, tiny_model):
     assert scores["model"].tolist() == ["attention"] * 6
     # The weights are random, so they add nothing to word rate.
     assert (scores["gain"].abs() < 0.05).all()
+
+
+def test_no_context_crosses_sentences_that_readers_saw_in_different_orders(app, bids, tmp_path):
+    backward = simulated_reader(2).sort_values("sentence", ascending=False, kind="stable")
+    save(bids, "sub-2_task-read", backward)
+    ran = app(bids, tmp_path / "out", "participant", "--context", "passage", status=64)
+    assert "different orders" in ran.err
+
+
+def test_reading_times_in_seconds_are_refused(app, bids, tmp_path):
+    save(bids, "sub-2_task-read", simulated_reader(2).eval("GD = GD / 1000"))
+    ran = app(bids, tmp_path / "out", "participant", *QUICK, "--dry-run", status=65)
+    assert '"s" for seconds' in ran.err

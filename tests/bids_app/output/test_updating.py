@@ -65,3 +65,22 @@ def test_every_table_has_a_versioned_sidecar_and_a_later_format_is_refused(level
     record = story.out / "logs/analysis.json"
     record.write_text(json.dumps(json.loads(record.read_text()) | {"FormatVersion": 2}))
     assert "Upgrade compscore" in level("group", status=65)
+
+
+def test_a_changed_run_map_makes_stale_those_whom_it_moves(level, story, tmp_path):
+    (run_map := tmp_path / "map.tsv").write_text("subject\toffset\n01\t1\n02\t1\n03\t1\n")
+    level("participant", "--run-map", run_map)
+    run_map.write_text("subject\toffset\n01\t3\n02\t3\n03\t1\n")
+    level("participant", "--run-map", run_map, "--participant-label", "01")
+    assert "Participants 02 were analysed before" in level("group", status=65)
+
+
+def test_lost_results_are_made_again_and_a_departed_participant_is_named(level, story):
+    level("participant")
+    (story.out / "sub-01/func/sub-01_task-story_desc-clean_receipt.json").write_text("")
+    story.series("03").unlink()
+    assert "Analysed 1; 1 were up to date" in level("participant")
+    assert "includes participants 03" in level("group")
+    (story.out / "sub-02/func/sub-02_task-story_scores.tsv").unlink()
+    assert "Analysed 1; 1 were up to date" in level("participant", "--overwrite")
+    assert "2 participants" in level("group", "--dry-run")

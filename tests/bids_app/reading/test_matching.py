@@ -11,6 +11,7 @@ from bids_app.gaze.matching import Reading, match_readings
 from bids_app.gaze.reading import read_reading
 from compscore_core import Text
 from compscore_core.errors import DataError
+from compscore_core.gaze.layout import reading_layout
 
 
 def reading(reader, *sentences, task="read", **columns):
@@ -42,7 +43,7 @@ def test_words_match_by_text_place_and_showing_alone(lists):
     sentences = matched.words.groupby("sentence")["word"].transform(" ".join)
     for (text, place, _), index in rows.items():
         assert (sentences[index], matched.words["word"][index]) == (text, text.split()[place])
-    assert_array_equal(pd.factorize(sentences)[0], matched.units)
+    assert_array_equal(pd.factorize(sentences)[0] + 1, reading_layout(matched.words)["unit"])
     pd.testing.assert_frame_equal(match_readings(readings[::-1]).words, matched.words)
 
 
@@ -86,7 +87,7 @@ def test_a_second_run_or_task_has_rows_of_its_own_in_the_same_unit():
     matched = match_readings(readings)
     assert matched.words["stimulus"].tolist() == ["read"] * 4 + ["search"] * 2
     assert_array_equal(matched.indices, [[0, 1], [2, 3], [4, 5]])
-    assert len(set(matched.units)) == 1
+    assert set(reading_layout(matched.words)["unit"]) == {1}
 
 
 def test_passages_match_whole_and_near_copies_are_one_unit():
@@ -94,7 +95,9 @@ def test_passages_match_whole_and_near_copies_are_one_unit():
     two = reading("2", "a b c", "y", passage=1)
     matched = match_readings([one, two])
     assert len(matched.words) == 11
-    first, second = (matched.units[indices] for indices in matched.indices)
+    first, second = (
+        reading_layout(matched.words)["unit"].to_numpy()[indices] for indices in matched.indices
+    )
     assert first[0] == second[0] != first[-1]
 
 

@@ -278,3 +278,14 @@ def test_the_real_alice_table(regressors, data):
     np.testing.assert_allclose(result["LogFreq"], peer["LogFreq"], rtol=1e-6)
     assert "31 words are untimed" in messages
     assert "1 words end before they start" in messages
+
+
+def test_one_name_in_another_script_leaves_the_rest_as_it_is(saved, regressors):
+    for name in ("北京大学", "ありがとう"):
+        text = f"The keeper's well-known café in {name} cost $3.50 in the U.S. last year."
+        assert regressors(saved("mixed.txt", text))[0]["word"].tolist() == text.split()
+
+
+def test_gentles_csv_with_a_trailing_separator(saved, regressors):
+    table, _ = regressors(saved("gentle.csv", "The,the,1.0,1.4,\nold,,,,\nboat,boat,2.0,2.5,\n"))
+    assert table["word"].tolist() == ["The", "old", "boat"]

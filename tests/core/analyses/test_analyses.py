@@ -48,6 +48,7 @@ def test_alice_from_arrays(data, app, tmp_path):
 def test_reading_from_dataframes(app, tmp_path):
     rng, root, readers = np.random.default_rng(0), tmp_path / "study", {}
     words = pd.DataFrame({"word": rng.choice(["a", "boat", "keeper", "lighthouse", "saw"], 200)})
+    words.loc[190:, "word"] = words["word"][:10].to_numpy()  # One sentence is shown twice.
     words = words.assign(sentence=words.index // 10, x=rng.normal(size=200).round(3))
     for name in ("01", "02", "03"):
         gaze = (300 + 40 * words["x"] + rng.normal(0, 30, 200)).round()
@@ -95,6 +96,15 @@ def test_a_bad_run_is_named(change, message):
     run = FmriRun(np.random.default_rng(0).normal(size=(100, 2)), [1.0, 2.0, 3.0], 2)
     with pytest.raises(DataError, match=message):
         analyse_fmri(Text("she saw boats"), {"01": [run, replace(run, **change)]}, ["frequency"])
+
+
+def test_the_language_reaches_every_request():
+    rng = np.random.default_rng(0)
+    words = pd.DataFrame({"word": rng.choice(["le", "bateau", "gardien", "vit", "un"], 100)})
+    text = Text(words.assign(sentence=words.index // 10))
+    gaze = 400 - 30 * regressor_table(text, ["frequency:language=fr"])["frequency"]
+    result = analyse_reading(text, {"01": gaze.to_frame("GD")}, ["frequency"], language="fr")
+    assert np.allclose(result.correlations["r"], -1)
 
 
 def test_one_request_is_not_read_letter_by_letter():

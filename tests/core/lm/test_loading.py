@@ -85,3 +85,24 @@ def test_layers_that_the_model_lacks(folder, layers):
 def test_an_unknown_device(folder):
     with pytest.raises(UsageError, match="--device takes auto, cpu"):
         regressor_table(TEXT, [f"ffn:model={folder}"], device="tpu")
+
+
+def test_rwkv_in_16_bits_equals_its_float32_copy(tiny_model, tmp_path):
+    source = tiny_model("rwkv", num_hidden_layers=4, rescale_every=2, attention_hidden_size=32)
+    network = transformers.AutoModelForCausalLM.from_pretrained(source)
+    for dtype in (torch.bfloat16, torch.float32):
+        network.to(dtype).save_pretrained(shutil.copytree(source, tmp_path / str(dtype)))
+    narrow, wide = (probability(tmp_path / f"torch.{name}") for name in ("bfloat16", "float32"))
+    assert np.allclose(narrow, wide, atol=1e-4)
+
+
+def test_a_folder_named_like_an_options_value_does_not_enter_the_cache_key(
+    tiny_model, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    text, tables = Text("she saw a boat. the keeper climbed."), []
+    for context in ("sentence", "running"):
+        Path(context).mkdir()
+        request = f"probability:model={tiny_model()},context={context}"
+        tables.append(regressor_table(text, [request], cache="cache"))
+    assert not tables[0].equals(tables[1])
