@@ -17,6 +17,8 @@ _MILLISECONDS |= {"us": 1e-3, "µs": 1e-3, "μs": 1e-3, "microsecond": 1e-3, "ns
 # In milliseconds. No reader's median fixation lies outside. The range spans a factor of 1,000,
 # so seconds and milliseconds cannot both fit.
 _SHORTEST, _LONGEST = 10, 10_000
+# Nor does anyone spend this many seconds on the median word.
+_LONGEST_IN_SECONDS = 5
 
 
 def unit_of(sidecar: Mapping[str, Any], column: str, default: str) -> str:
@@ -59,7 +61,7 @@ def reading_times(table: Table, column: str) -> np.ndarray:
 
 def check_milliseconds(path: Path, column: str, times: np.ndarray) -> None:
     """Refuse reading times that must be in seconds."""
-    if np.isfinite(times).any() and (median := np.nanmedian(times)) < _SHORTEST:
+    if np.isfinite(times).any() and (median := np.nanmedian(times)) < _LONGEST_IN_SECONDS:
         raise DataError(
             f"{path}: the median of column {column!r} would be {median:g} ms. Give it "
             '"Units" in the sidecar: "s" for seconds, or "arbitrary" if it is no time.'
