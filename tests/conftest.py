@@ -70,7 +70,18 @@ def _command(main, capsys):
 
 
 @pytest.fixture
-def app(capsys):
+def blank_figures(request, monkeypatch):
+    """Figures are built but saved empty, unless marked `renders`. Rendering is most of a run."""
+    from matplotlib.figure import Figure
+    from matplotlib.layout_engine import ConstrainedLayoutEngine
+
+    if not request.node.get_closest_marker("renders"):
+        monkeypatch.setattr(ConstrainedLayoutEngine, "execute", lambda *_: None)
+        monkeypatch.setattr(Figure, "savefig", lambda _, path, **__: path.touch())
+
+
+@pytest.fixture
+def app(capsys, blank_figures):
     """Run `compscore-bids` in this process, and check its exit status."""
     from bids_app.cli.app import main
 

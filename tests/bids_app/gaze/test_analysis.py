@@ -213,6 +213,7 @@ def test_trees_give_node_counts(app, tmp_path, out):
     assert found == pytest.approx(table["GD"].corr(last, "spearman"), abs=1e-5)
 
 
+@pytest.mark.renders
 def test_the_preset_writes_the_papers_table_and_figures(app, tools, bids, out, tiny_model):
     (bids / "corpus.txt").write_text("the keeper saw a boat. she climbed the stairs.\n" * 80)
     tools("train-lm", bids / "corpus.txt", "--arch", "ngram", "-o", out.with_name("ngram"))
