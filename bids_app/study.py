@@ -1,9 +1,6 @@
 """What the participant level needs to know of a dataset, whatever was recorded."""
 
-from pathlib import Path
 from typing import Any, NamedTuple, Protocol
-
-from compscore_core.errors import MissingInputError
 
 from .output.folder import Analysis
 from .words.stimuli import Words
@@ -50,18 +47,3 @@ class Study(Protocol):
         """Which file gets which words, a line each."""
 
     def prepare(self, unit: Unit) -> Job: ...
-
-
-def locate(path: Path, *folders: Path) -> Path:
-    """Find a relative path in the working folder, or else in one of ``folders``."""
-    for candidate in (path, *(folder / path for folder in folders)):
-        if candidate.exists() or candidate.is_symlink():
-            return candidate
-    others = "" if path.is_absolute() else "".join(f" or in {folder}" for folder in folders)
-    raise MissingInputError(f"{path} does not exist{' here' * bool(others)}{others}.")
-
-
-def file_stamp(path: Path) -> tuple[str, int, int]:
-    """Stands for a recording's content, which is too large to read just to compare."""
-    status = path.stat()
-    return path.name, status.st_size, status.st_mtime_ns

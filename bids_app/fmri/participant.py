@@ -15,8 +15,9 @@ from compscore_core.fmri.design import design_matrix, volume_folds
 from compscore_core.fmri.run import Run
 from compscore_core.spreading import in_threads
 
+from ..inputs import file_stamp
 from ..output.folder import Analysis
-from ..study import Unit, file_stamp
+from ..study import Unit
 from ..writing import write_table
 from .locations import Locations, union
 from .maps import MapWriter

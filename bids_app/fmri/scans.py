@@ -54,6 +54,14 @@ class Scan:
         )
 
     @property
+    def subject(self) -> str:
+        return "sub-" + self.file.entities["sub"]
+
+    @property
+    def task(self) -> str:
+        return self.file.entities["task"]
+
+    @property
     def hemispheres(self) -> list[str | None]:
         return [file.entities.get("hemi") for file in self.files]
 

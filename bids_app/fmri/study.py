@@ -12,8 +12,9 @@ from compscore_core.fmri.run import Run, check_timing
 
 from ..dataset.index import BidsFile, Dataset
 from ..dataset.inheritance import scan_timing
+from ..inputs import locate
 from ..settings import Settings
-from ..study import Unit, locate
+from ..study import Unit
 from ..words.versions import near_copies
 from .confounds import confounds_files, run_confounds
 from .language_mask import language_mask

@@ -23,8 +23,9 @@ from compscore_core.options import split_request
 from ..dataset.index import BidsFile, Dataset
 from ..dataset.inheritance import nearest, sidecar
 from ..dataset.selection import natural, run_identity, select
+from ..inputs import locate
 from ..settings import Settings, flag
-from ..study import Unit, locate
+from ..study import Unit
 from ..words.stimuli import Words
 from .matching import Reading, match_readings
 from .participant import GazeJob

@@ -1,5 +1,6 @@
 """The --run-map table: which run gets which words, and when they start."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,6 +12,8 @@ import numpy as np
 from compscore_core.errors import DataError, listed
 from compscore_core.tables import read_table
 
+from ..inputs import locate
+
 _SELECTORS = {"subject": "sub", "session": "ses", "task": "task", "run": "run"}
 _VALUES = ("annotation", "section", "transcript", "offset")
 _ALIASES = {"subject": ("sub", "participant", "participant_id"), "session": ("ses",)}
@@ -21,16 +24,16 @@ _Selector = tuple[tuple[str, str], ...]
 class RunMap:
     """A blank selector matches every run. Where rows overlap, the more specific one wins."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, root: Path) -> None:
+        self.path, self._root = locate(path, root), root
         names = (*_SELECTORS, *_VALUES)
-        table = read_table(path, names)
+        table = read_table(self.path, names)
         headers = {name: h for name in names if (h := table.find(name, *_ALIASES.get(name, ())))}
         # A misspelt selector would otherwise match every run.
         unknown = table.cells.columns.difference([*headers.values(), "unnamed1"])
         if len(unknown) or not headers.keys() & set(_VALUES):
             raise DataError(
-                f"{path} has the columns {listed(table.cells.columns)}. A run map takes only "
+                f"{self.path} has the columns {listed(table.cells.columns)}. A run map takes only "
                 f"{listed(_SELECTORS)}, and at least one of {listed(_VALUES)}."
             )
         columns = {name: table.texts(header) for name, header in headers.items()}
@@ -49,6 +52,11 @@ class RunMap:
                 if name in cells
             )
             self._rows[selector].append((line, cells))
+
+    def locate(self, name: str) -> Path:
+        """A file that the map names. Its own folder comes first, wherever the command is run."""
+        beside = self.path.parent / name
+        return beside if os.path.lexists(beside) else locate(Path(name), self._root)
 
     def unused_lines(self, runs: Iterable[Mapping[str, str]]) -> list[int]:
         used = {selector for run in runs for selector in _selectors(run)}

@@ -204,6 +204,6 @@ def test_the_most_specific_row_wins_or_the_tie_is_refused(saved, rows):
     entities = {"sub": "01", "task": "t", "run": "1"}
     if len(best) > 1:
         with pytest.raises(DataError, match="different values of section"):
-            RunMap(path).lookup(entities)
+            RunMap(path, path.parent).lookup(entities)
     else:
-        assert set(RunMap(path).lookup(entities).values()) == best
+        assert set(RunMap(path, path.parent).lookup(entities).values()) == best
