@@ -71,7 +71,7 @@ def _surface_view(size: int, side: int, lateral: bool) -> View:
         corners = values[vertices]
         known = weights * np.isfinite(corners)
         share = known.sum(1)
-        image = np.full(seen.shape, blank)
+        image = np.full(seen.shape, blank, float)
         total = (known * np.nan_to_num(corners)).sum(1)
         image[rows, columns] = total / np.where(share > 0.5, share, np.nan)
         return image
