@@ -7,8 +7,8 @@ from huggingface_hub import constants, errors, hf_hub_download, try_to_load_from
 
 from compscore_core import LanguageModelRegressor
 from compscore_core.errors import MissingInputError, UsageError, listed
+from compscore_core.files import read_json
 from compscore_core.lm.hub import WEIGHTS, revision
-from compscore_core.reading import read_json
 from compscore_core.registry import Registry
 
 from .settings import Settings

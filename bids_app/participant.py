@@ -13,7 +13,7 @@ from compscore_core import LanguageModelRegressor, Regressor, Text, track
 from compscore_core.cache import cache_key
 from compscore_core.columns import Columns
 from compscore_core.errors import CompscoreError, listed
-from compscore_core.reading import read_json
+from compscore_core.files import read_json
 from compscore_core.text import text_digest
 
 from .cluster import workers

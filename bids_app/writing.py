@@ -13,6 +13,7 @@ import pandas as pd
 from compscore_core.atomic import atomic
 
 FORMAT_VERSION = 1
+BIDS_VERSION = "1.11.0"
 _PACKAGES = ("compscore-bids", "numpy", "scipy", "pandas", "torch", "transformers", "wordfreq")
 # How the text starts that a spreadsheet would run.
 FORMULA = r"(?s:[=+@-].)"

@@ -2,9 +2,13 @@
 
 import hashlib
 import json
+from functools import cache
 from pathlib import Path
 
 import numpy as np
+
+# A model's weights are read once for all of its regressors.
+_REMEMBERED_BYTES = 2**26
 
 
 def digest(*parts: object) -> str:
@@ -21,8 +25,20 @@ def digest(*parts: object) -> str:
 def content_digest(path: Path, pattern: str = "*") -> str:
     """Fingerprint a file's bytes, or a folder's visible files that match ``pattern``."""
     if not path.is_dir():
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:24]
+        status = path.stat()
+        if status.st_size < _REMEMBERED_BYTES:
+            return _file_digest(path)
+        return _remembered(path.resolve(), (status.st_size, status.st_mtime_ns, status.st_ctime_ns))
     names = sorted(file.relative_to(path) for file in path.rglob(pattern) if file.is_file())
     visible = [name for name in names if not any(part.startswith(".") for part in name.parts)]
     return digest([(name.as_posix(), content_digest(path / name)) for name in visible])
+
+
+def _file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:24]
+
+
+@cache
+def _remembered(path: Path, stamp: tuple[int, ...]) -> str:
+    return _file_digest(path)

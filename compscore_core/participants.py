@@ -4,6 +4,8 @@ import itertools
 
 import numpy as np
 
+from .inference import permutation_p
+
 _FLIPS_AT_ONCE = 128
 # Below this lower ceiling (an inter-subject correlation of 0.1) a location has too little shared
 # signal for a ratio to mean anything.
@@ -42,12 +44,6 @@ def participants_test(gains: np.ndarray, n_permutations: int, seed: int) -> np.n
     maxima = np.concatenate([t(batch).max(1) for batch in batches])
     p[usable] = permutation_p(t(np.ones(len(gains))), maxima)
     return p
-
-
-def permutation_p(observed: np.ndarray, null: np.ndarray) -> np.ndarray:
-    """(1 + b) / (1 + n), where b of the n null values reach the observed, rounding aside."""
-    below = np.searchsorted(np.sort(null), observed - 1e-5 * np.abs(observed))
-    return (1 + len(null) - below) / (1 + len(null))
 
 
 def normalised_r2(r2: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from typing import Any
 from zipfile import ZipFile
 
 from .errors import DataError, listed
-from .reading import check_size, require
+from .files import check_size, require
 
 log = logging.getLogger("compscore")
 

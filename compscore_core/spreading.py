@@ -3,11 +3,12 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import Context, copy_context
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from .progress import track
+from .progress import display, track
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -25,8 +26,15 @@ def in_threads(
     if threads < 2:
         yield from map(work, track(items, description))
         return
+    # A thread starts with an empty context, in which no one would hear its warnings.
+    contexts = [copy_context() for _ in items]
+
+    def run(context: Context, item: Item) -> Result:
+        context.run(display.set, None)  # The one bar is that of the items.
+        return context.run(work, item)
+
     with threadpool_limits(cores // threads), ThreadPoolExecutor(threads) as pool:
         try:
-            yield from track(pool.map(work, items), description, len(items))
+            yield from track(pool.map(run, contexts, items), description, len(items))
         finally:
             pool.shutdown(cancel_futures=True)

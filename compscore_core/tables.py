@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from .errors import DataError, listed
-from .reading import read_text
+from .files import read_text
 from .rows import NUMBER, normalised, sheet_rows, text_rows
 
 __all__ = ["Table", "normalised", "read_table"]
@@ -132,12 +132,13 @@ def _plain_numbers(cells: list[str]) -> np.ndarray | None:
     return values
 
 
-def read_table(path: Path, expect: Collection[str] = (), text: str | None = None) -> Table:
+def read_table(path: str | Path, expect: Collection[str] = (), text: str | None = None) -> Table:
     """Read an .xlsx sheet, or text split by tabs, semicolons or commas.
 
     The header is the first row with one of the names in ``expect``, or failing that the first
     that is not a title. ``text`` is the file's content, where the caller has it already.
     """
+    path = Path(path)
     if text is None and path.suffix.lower() == ".xlsx":
         rows = sheet_rows(path, expect)
     else:

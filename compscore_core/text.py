@@ -48,7 +48,7 @@ class Text:
         table["tree"] = table["tree"].fillna("") if "tree" in table else ""
         table["stimulus"] = table["stimulus"].astype(object).fillna("text").astype(str)
 
-        firsts = table["stimulus"][_changes(table["stimulus"])]
+        firsts = table["stimulus"][changes(table["stimulus"])]
         if firsts.duplicated().any():
             raise DataError(
                 f"The words of stimulus {firsts[firsts.duplicated()].iloc[0]!r} are not in one "
@@ -93,7 +93,7 @@ class Text:
         Where sentences or passages are unknown, the next larger unit stands in.
         """
         units = ["stimulus", "passage", "sentence"]
-        starts = np.flatnonzero(_changes(self._table[units[: units.index(unit) + 1]])).tolist()
+        starts = np.flatnonzero(changes(self._table[units[: units.index(unit) + 1]])).tolist()
         return [slice(a, b) for a, b in zip(starts, [*starts[1:], len(self)], strict=True)]
 
     @cached_property
@@ -114,7 +114,7 @@ def text_digest(text: Text) -> str:
     return text._digest
 
 
-def _changes(labels: pd.DataFrame | pd.Series) -> np.ndarray:
+def changes(labels: pd.DataFrame | pd.Series) -> np.ndarray:
     """Mark the rows whose labels differ from those of the row before."""
     codes = np.array([pd.factorize(column)[0] for _, column in pd.DataFrame(labels).items()])
     return np.r_[True, (np.diff(codes) != 0).any(axis=0)]
@@ -122,7 +122,7 @@ def _changes(labels: pd.DataFrame | pd.Series) -> np.ndarray:
 
 def _numbered(table: pd.DataFrame, units: list[str]) -> pd.Series:
     known = table[units[-1]].notna()
-    return (known & _changes(table[units])).cumsum().astype("Int64").where(known)
+    return (known & changes(table[units])).cumsum().astype("Int64").where(known)
 
 
 def _completed(stimulus: pd.DataFrame) -> pd.DataFrame:
@@ -133,6 +133,8 @@ def _completed(stimulus: pd.DataFrame) -> pd.DataFrame:
         log.info("Stimulus %s is in capitals throughout, so it is lower-cased.", name)
         stimulus["word"] = stimulus["word"].str.lower()
     words = stimulus["word"].tolist()
+    if others := set(stimulus["space"].dropna()) - {True, False}:
+        raise DataError(f"The space column takes True or False; got {listed(others, 3)}.")
     inferred = pd.Series(orthography.spaces(words), stimulus.index)
     stimulus["space"] = stimulus["space"].where(stimulus["space"].notna(), inferred).astype(bool)
     for unit in ("passage", "sentence"):

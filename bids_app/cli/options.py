@@ -10,8 +10,9 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from compscore_core.defaults import HIGHEST_HIGH_PASS
 from compscore_core.errors import UsageError, listed
-from compscore_core.reading import read_text
+from compscore_core.files import read_text
 
 from .. import presets
 from ..settings import Settings, flag
@@ -75,7 +76,7 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     ),
     "high_pass": (
         "Remove drifts below this many Hz. [1/128]",
-        {"type": click.FloatRange(0, 0.1), "metavar": "HZ"},
+        {"type": click.FloatRange(0, HIGHEST_HIGH_PASS), "metavar": "HZ"},
     ),
     "dummy_scans": ("Leave out each run's first volumes. [0]", {"type": click.IntRange(0)}),
     "hrf": ("The response to a word. [spm]", {"type": click.Choice(["spm", "glover", "fir"])}),
@@ -110,7 +111,7 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 ALL = tuple(_OPTIONS)
 FOR_WORDS = (
-    *("regressor", "plugin", "model", "language", "context", "device", "lm_corpus"),
+    *("regressor", "plugin", "model", "language", "context", "device"),
     *("word_tier", "word_columns", "transcript", "trees"),
     *("config", "work_dir", "nprocs", "random_seed"),
 )
@@ -132,9 +133,12 @@ def with_options(*names: str) -> Callable[[click.Command], click.Command]:
     return add
 
 
-def expand_lists(arguments: list[str]) -> list[str]:
+def expand_lists(command: click.Command, arguments: list[str]) -> list[str]:
     """Turn `--task a b` into `--task a --task b`, which click can read."""
-    flags = {spelling for name in _LISTS for spelling in _option(name).opts}
+    if isinstance(command, click.Group) and arguments and arguments[0] in command.commands:
+        return [arguments[0], *expand_lists(command.commands[arguments[0]], arguments[1:])]
+    lists = [option for option in command.params if option.name in _LISTS and option.multiple]
+    flags = {spelling for option in lists for spelling in option.opts}
     expanded: list[str] = []
     current = None
     for argument in arguments:

@@ -70,7 +70,7 @@ def run(command: click.Command, name: str, arguments: list[str] | None) -> int:
     logging.getLogger("matplotlib").setLevel(logging.ERROR)
     shown = progress.display.set(_bar)
     try:
-        arguments = expand_lists(sys.argv[1:] if arguments is None else arguments)
+        arguments = expand_lists(command, sys.argv[1:] if arguments is None else arguments)
         command.main(arguments, name, standalone_mode=False)
     except click.ClickException as error:
         error.show()

@@ -33,7 +33,7 @@ def _settings() -> Settings:
     return settings
 
 
-@options.with_options(*options.FOR_WORDS)
+@options.with_options(*options.FOR_WORDS, "lm_corpus")
 @tools.command()
 @click.argument("words", type=_PATH)
 @click.option("-o", "--output", type=_PATH, required=True, help="The table to write, a .tsv.")

@@ -1,7 +1,6 @@
 """`compscore train-lm`: a shallow language model from a corpus."""
 
 import logging
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,8 @@ from typing import Any
 import click
 
 from compscore_core.shallow.settings import ARCHITECTURES, DEFAULTS, Settings
+
+from .running import limit_threads
 
 log = logging.getLogger("compscore")
 
@@ -62,14 +63,9 @@ def train_lm(
     CORPUS is a UTF-8 text file, or a folder of them, with a passage on each line. After an
     interruption, the same command resumes.
     """
+    limit_threads(nprocs)
     from compscore_core.shallow.training import train
 
     settings = Settings.of(arch, random_seed, **sizes)
-    if nprocs:
-        os.environ["RAYON_NUM_THREADS"] = str(nprocs)  # The tokenizer's threads.
-        if arch != "ngram":
-            import torch
-
-            torch.set_num_threads(nprocs)
     train(corpus, output, settings, device, overwrite)
     log.info("Use it with --regressor shallow-lm:path=%s", output)

@@ -5,32 +5,33 @@ from pathlib import Path
 from typing import Any
 
 from compscore_core.errors import UsageError
-from compscore_core.reading import read_json
+from compscore_core.files import read_json
 
 Filters = dict[str, list[str | None]]
-# fMRIPrep's files have these, but here the kind of recording is settled otherwise.
-_UNUSED = ("datatype", "suffix")
+_SECTIONS = {"func": "bold", "beh": "beh"}
 
 
-def read_filters(path: Path) -> Filters:
-    """Entities, alone or under "bold" as fMRIPrep has them, by their short names."""
+def read_filters(path: Path, datatype: str) -> Filters:
+    """Entities by their short names: alone, or in the datatype's section as fMRIPrep has them."""
     from bidsschematools.schema import load_schema
 
     short = {name: entity["name"] for name, entity in load_schema().objects.entities.items()}
     content: Any = read_json(path)
     if any(isinstance(value, dict) for value in content.values()):
-        content = content.get("bold", content.get("beh"))
-    if not isinstance(content, dict):
-        raise UsageError(f'{path} has no filters under "bold" or "beh".')
+        if not any(isinstance(content.get(section), dict) for section in _SECTIONS.values()):
+            raise UsageError(f'{path} has no filters under "bold" or "beh".')
+        content = own if isinstance(own := content.get(_SECTIONS[datatype]), dict) else {}
     filters: Filters = {}
     for name, given in content.items():
         key, values = short.get(name, name), given if isinstance(given, list) else [given]
-        if key not in (*short.values(), *_UNUSED, "extension"):
+        if key not in (*short.values(), "suffix", "datatype", "extension"):
             raise UsageError(f'{path}: {name!r} is not a BIDS entity, such as "run" or "desc".')
         if not all(value is None or type(value) in (str, int) for value in values):
             raise UsageError(f'{path}: {name} takes labels, null or "*"; got {given}.')
-        if key not in _UNUSED:
-            filters[key] = [None if value is None else str(value) for value in values]
+        filters[key] = [None if value is None else str(value) for value in values]
+    # fMRIPrep's files ask for bold, which here stands for its parcel time series too.
+    if "bold" in filters.get("suffix", ()):
+        filters["suffix"].append("timeseries")
     return filters
 
 

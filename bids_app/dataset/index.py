@@ -10,10 +10,10 @@ from pathlib import Path
 from bids import BIDSLayout, BIDSLayoutIndexer
 
 from compscore_core.errors import DataError, MissingInputError
-from compscore_core.reading import read_json
+from compscore_core.files import read_json
 
 from ..output.folder import RECORD
-from .filters import Filters, passes, read_filters
+from .filters import passes, read_filters
 
 # Indexing takes milliseconds a file, and these hold no recordings. The others are FreeSurfer's.
 _UNUSED = "anat|fmap|dwi|figures|logs?|mri|surf|label|stats|scripts|touch"
@@ -70,20 +70,19 @@ class Dataset:
         for file in self.files:
             self._files[file.suffix, file.entities.get("sub")].append(file)
 
-    def query(self, filters: Filters) -> list[BidsFile]:
-        """The files that pass filters, as `read_filters` gives them."""
+    def recordings(self, suffixes: Sequence[str], filter_file: Path | None) -> list[BidsFile]:
+        """Participants' files with one of ``suffixes``, from --derivatives alone if given."""
+        datatype = "beh" if "beh" in suffixes else "func"
+        filters = read_filters(filter_file, datatype) if filter_file else {}
+
+        def named(file: BidsFile) -> dict[str, str]:
+            return {"datatype": datatype, "suffix": file.suffix, "extension": file.extension}
+
         return [
             file
             for file in self.files
-            if passes(file.entities | {"extension": file.extension}, filters)
-        ]
-
-    def recordings(self, suffixes: Sequence[str], filter_file: Path | None) -> list[BidsFile]:
-        """Participants' files with one of ``suffixes``, from --derivatives alone if given."""
-        return [
-            file
-            for file in self.query(read_filters(filter_file) if filter_file else {})
             if file.suffix in suffixes
+            and passes(file.entities | named(file), filters)
             and {"sub", "task"} <= file.entities.keys()
             and file.path.relative_to(file.root).parts[0].startswith("sub-")
             and file.root in (self.named_derivatives or self.roots)

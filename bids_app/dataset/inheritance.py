@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from compscore_core.errors import DataError, listed
-from compscore_core.reading import read_json
+from compscore_core.files import read_json
 
 from .index import BidsFile, Dataset
 from .selection import run_identity

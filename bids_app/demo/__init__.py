@@ -9,7 +9,7 @@ import pandas as pd
 
 from compscore_core.columns import standardised
 from compscore_core.errors import UsageError
-from compscore_core.reading import read_json
+from compscore_core.files import read_json
 
 from ..group import run_group
 from ..participant import run_participant

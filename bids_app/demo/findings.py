@@ -6,16 +6,16 @@ import nibabel
 import numpy as np
 import pandas as pd
 
-from .simulation import PLACES, READING_EFFECTS, patch
+from compscore_core.inference import ALPHA
 
-_LEVEL = 0.05
+from .simulation import PLACES, READING_EFFECTS, patch
 
 
 def in_parcels(group: Path) -> list[tuple[str, str, str]]:
     """A row for each model: its name, what was planted and what was found."""
     rows = []
     for model, own in pd.read_table(group / "task-listening_scores.tsv").groupby("model"):
-        hits = own[own["p_fwe"] <= _LEVEL]
+        hits = own[own["p_fwe"] <= ALPHA]
         found = [f"{hit.location} (p = {hit.p_fwe:.3f})" for hit in hits.itertuples()]
         planted = PLACES[model][0] if model in PLACES else "nothing"
         rows.append((model, planted, ", ".join(found) or "nothing"))
@@ -32,7 +32,7 @@ def on_surface(group: Path, layer: int) -> list[tuple[str, str, str]]:
         image = nibabel.load(next(group.glob(f"*_contrast-{name}_stat-clusters_statmap.func.gii")))
         labels = np.array([array.data for array in image.darrays])
         found = []
-        for hit in clusters[(clusters["model"] == model) & (clusters["p"] <= _LEVEL)].itertuples():
+        for hit in clusters[(clusters["model"] == model) & (clusters["p"] <= ALPHA)].itertuples():
             inside = (labels[:, vertices] == hit.label).any(0).sum()
             layers = "" if pd.isna(hit.layers) else f", layer {hit.layers}"
             found.append(f"{hit.n_vertices} vertices, {inside} planted{layers} (p = {hit.p:.3f})")
@@ -41,12 +41,12 @@ def on_surface(group: Path, layer: int) -> list[tuple[str, str, str]]:
 
 
 def in_reading(group: Path) -> list[tuple[str, str, str]]:
-    table = pd.read_table(group / "task-reading_correlations.tsv")
-    table = table[(table["measure"] == "GD") & (table["method"] == "spearman")]
+    """By the test that gives the report's verdict."""
     rows = []
-    for row in table.itertuples():
-        effect = READING_EFFECTS.get(row.column)
-        found = f"partial r = {row.partial_r:+.2f} (p = {row.partial_p_fwe:.3f})"
+    table = pd.read_table(group / "task-reading_scores.tsv")
+    for row in table[table["location"] == "GD"].itertuples():
+        effect = READING_EFFECTS.get(row.model)
+        found = f"held-out gain {row.gain:.3f} (p = {row.p_fwe:.3f})"
         planted = f"{effect:+.0f} ms a deviation" if effect else "nothing"
-        rows.append((row.column, planted, found if row.partial_p_fwe <= _LEVEL else "nothing"))
+        rows.append((row.model, planted, found if row.p_fwe <= ALPHA else "nothing"))
     return rows

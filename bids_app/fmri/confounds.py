@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from compscore_core.errors import CompscoreError, DataError, MissingInputError, listed
-from compscore_core.reading import read_json
+from compscore_core.files import read_json
 from compscore_core.tables import Table, normalised, read_table
 
 from ..dataset.index import BidsFile, Dataset

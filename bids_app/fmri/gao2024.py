@@ -11,7 +11,7 @@ import pandas as pd
 
 from compscore_core.columns import Family, families
 from compscore_core.fmri.signflip import signflip_clusters
-from compscore_core.inference import Inference
+from compscore_core.inference import ALPHA, Inference
 from compscore_core.participants import mean_of_present
 from compscore_core.spreading import Spread
 
@@ -54,7 +54,7 @@ def paper_analysis(
             tests.append(tested)
             for cluster in tested.clusters:
                 layer = 0 if len(family.models) == 1 else cluster.layers
-                inside[layer, cluster.locations] |= cluster.p <= 0.05
+                inside[layer, cluster.locations] |= cluster.p <= ALPHA
         for model, mean, where in zip(family.models, normalised, inside, strict=True):
             maps.write(model.name, "r2_normalized", mean, desc=_NAME)
             whole, part = pd.Series(mean), pd.Series(mean[where])
@@ -115,7 +115,7 @@ def _layer_curves(
         (tested.family.name, label, other.name, layer, value)
         for tested in tests
         for label, cluster in enumerate(tested.clusters, 1)
-        if cluster.p <= 0.05
+        if cluster.p <= ALPHA
         for other in kin[regressor[tested.family.name]]
         for layer, value in zip(
             other.layers,

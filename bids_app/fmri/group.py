@@ -13,7 +13,7 @@ from compscore_core import track
 from compscore_core.columns import Model, families
 from compscore_core.errors import DataError
 from compscore_core.fmri.group import Group
-from compscore_core.inference import Inference
+from compscore_core.inference import ALPHA, Inference
 from compscore_core.participants import mean_of_present
 from compscore_core.spreading import Spread
 
@@ -25,7 +25,7 @@ from .cluster_tables import Tested, cluster_table
 from .gao2024 import paper_analysis
 from .locations import Locations, union
 from .maps import MapWriter
-from .score_tables import score_table
+from .score_tables import score_table, write_lags
 from .stored import Stored
 
 log = logging.getLogger("compscore")
@@ -57,8 +57,7 @@ def fmri_group(
     analysis.clear_group(task)
     sidecar = analysis.provenance | {"Participants": subjects, "Inference": asdict(inference)}
     maps = MapWriter(analysis.group_path(task, ""), locations, sidecar)
-    description = {"Description": "The fit of word rate when the words are moved in time."}
-    write_table(analysis.group_path(task, "lags.tsv"), group.lags, sidecar | description, digits=6)
+    write_lags(analysis.group_path(task, "lags.tsv"), group.lags, sidecar)
     maps.write("ceiling", "lower", group.lower)
     maps.write("ceiling", "upper", group.upper)
     scores: dict[str, dict[str, np.ndarray]] = {}
@@ -111,7 +110,7 @@ def _summary(task: str, table: pd.DataFrame, tests: Sequence[Tested]) -> str:
     lines = [f"Task {task}, each model at its surest location:"]
     lines.append(best[columns].to_string(index=False, na_rep="n/a", float_format="{:.4f}".format))
     for tested in tests:
-        if found := [cluster for cluster in tested.clusters if cluster.p <= 0.05]:
+        if found := [cluster for cluster in tested.clusters if cluster.p <= ALPHA]:
             remark = f" ({tested.note})" if tested.note else ""
             sizes = ", ".join(str(cluster.size) for cluster in found)
             lines.append(

@@ -9,7 +9,7 @@ import nibabel
 import numpy as np
 
 from compscore_core.errors import CompscoreError, DataError
-from compscore_core.reading import require
+from compscore_core.files import require
 
 CORTEX = {"L": "CIFTI_STRUCTURE_CORTEX_LEFT", "R": "CIFTI_STRUCTURE_CORTEX_RIGHT"}
 

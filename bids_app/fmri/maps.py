@@ -14,6 +14,12 @@ from .images import CORTEX
 from .locations import Locations
 
 
+def map_name(space: str, model: str, stat: str, desc: str) -> str:
+    """The end of a map's file name, without its extension."""
+    start = f"space-{space}_" + (f"desc-{desc}_" if desc else "")
+    return f"{start}contrast-{file_label(model)}_stat-{file_label(stat)}_statmap"
+
+
 class MapWriter:
     """Writes `<stem>[hemi-H_]space-S_[desc-D_]contrast-M_stat-T_statmap.*`, and its sidecar.
 
@@ -30,8 +36,7 @@ class MapWriter:
         if self.locations.kind == "parcels":
             return
         values, names = np.atleast_2d(values).astype(np.float32), names or (model,)
-        ending = f"space-{self.locations.space}_" + (f"desc-{desc}_" if desc else "")
-        ending += f"contrast-{file_label(model)}_stat-{file_label(stat)}_statmap"
+        ending = map_name(self.locations.space, model, stat, desc)
         for name, image in self._images(values, names, ending).items():
             path = self.stem.with_name(self.stem.name + name)
             with atomic(path) as partial:

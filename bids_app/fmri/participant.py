@@ -12,6 +12,7 @@ from compscore_core.encoding import SCORES, held_out_scores, in_sample_scores
 from compscore_core.errors import DataError, listed
 from compscore_core.fmri.cleaning import CleanRun, clean
 from compscore_core.fmri.design import design_matrix, volume_folds
+from compscore_core.fmri.lag import lag_curve
 from compscore_core.fmri.run import Run
 from compscore_core.spreading import in_threads
 
@@ -23,7 +24,7 @@ from .locations import Locations, union
 from .maps import MapWriter
 from .recordings import Recordings
 from .scans import Scan
-from .score_tables import score_table
+from .score_tables import score_table, write_lags
 from .stored import store
 
 log = logging.getLogger("compscore")
@@ -94,6 +95,8 @@ class FmriJob:
         ]
         path = analysis.participant_path(*self.unit, "scores.tsv")
         write_table(path, score_table(columns, locations), sidecar | summary, digits=6)
+        curve = lag_curve([(c.run, c.series) for c in runs], analysis.settings["high_pass"])
+        write_lags(analysis.participant_path(*self.unit, "lags.tsv"), curve, sidecar)
         return summary | store(analysis, self.unit, runs, locations, fits)
 
     def _clean(self, high_pass: float) -> tuple[list[CleanRun], Locations]:

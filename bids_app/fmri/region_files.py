@@ -8,7 +8,7 @@ import nibabel
 import numpy as np
 
 from compscore_core.errors import DataError
-from compscore_core.reading import read_text
+from compscore_core.files import read_text
 from compscore_core.tables import read_table
 
 from .images import cortex_columns, oriented, reading

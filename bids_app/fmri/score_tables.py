@@ -1,10 +1,13 @@
-"""Scores by model and location, as a table."""
+"""The tables that both levels write: scores by model and location, and the fit by lag."""
 
 from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..writing import write_table
 from .locations import Locations
 
 
@@ -24,3 +27,8 @@ def score_table(
             table = pd.DataFrame(rows).T
         tables.append(pd.concat({model: table}, names=["model", "location"]))
     return pd.concat(tables).reset_index()
+
+
+def write_lags(path: Path, curve: pd.DataFrame, sidecar: dict[str, Any]) -> None:
+    description = {"Description": "The fit of word rate when the words are moved in time."}
+    write_table(path, curve, sidecar | description, digits=6)

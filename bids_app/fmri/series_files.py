@@ -10,7 +10,7 @@ import pandas as pd
 from isal import igzip
 
 from compscore_core.errors import DataError
-from compscore_core.reading import read_text
+from compscore_core.files import read_text
 from compscore_core.tables import Table, read_table
 
 from .images import cortex_columns, oriented, reading

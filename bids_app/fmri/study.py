@@ -153,6 +153,15 @@ class FmriStudy:
             atlas, names["atlas"] = _regions(settings.atlas, root, both_sides=True)
             atlas_kind = atlas.kind
         source, scans = find_scans(files, settings, mask_kind, atlas_kind)
+        for name, kind in [(settings.mask, mask_kind), (settings.atlas or "", atlas_kind)]:
+            file = Path(name).name
+            native = file.startswith("sub-") and "space-MNI" not in file
+            if kind == "volume" and native and (source.is_mni or source.kind == "gifti"):
+                raise UsageError(
+                    f"By its name, {file} is in one participant's own space, and the recordings "
+                    f"are in {source.label}. Give an image in MNI space, or choose volumes on its "
+                    "grid with --space."
+                )
         if settings.mask == "language":
             mask = language_mask(settings.fs_subjects_dir, self.dataset.roots)
         self.recordings = Recordings(source, mask, atlas, settings.voxels)

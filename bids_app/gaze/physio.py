@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from compscore_core.errors import DataError, listed
-from compscore_core.reading import require
+from compscore_core.files import require
 from compscore_core.tables import Table
 
 from .units import fixation_durations, time_scale, unit_of

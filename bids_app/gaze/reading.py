@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 
 from compscore_core.errors import DataError, MissingInputError, UsageError, listed
+from compscore_core.files import read_json
 from compscore_core.gaze.measures import DURATIONS
-from compscore_core.reading import read_json
 from compscore_core.tables import read_table
 
 from .boxes import measures_in_boxes

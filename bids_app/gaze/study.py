@@ -24,7 +24,7 @@ from ..dataset.index import BidsFile, Dataset
 from ..dataset.inheritance import nearest, sidecar
 from ..dataset.selection import natural, run_identity, select
 from ..inputs import locate
-from ..settings import Settings, flag
+from ..settings import Settings
 from ..study import Unit
 from ..words.stimuli import Words
 from .matching import Reading, match_readings
@@ -32,11 +32,6 @@ from .participant import GazeJob
 from .reading import EVENTS, FIXATIONS, WORDS, choose_recordings, read_reading, sidecar_beside
 
 log = logging.getLogger("compscore")
-
-_FOR_FMRI = (
-    *("annotations", "word_tier", "word_columns", "transcript", "run_map", "stimulus_offset"),
-    *("space", "mask", "atlas", "voxels", "confounds", "high_pass", "dummy_scans", "hrf"),
-)
 
 
 def gaze_files(dataset: Dataset, filter_file: Path | None) -> list[BidsFile]:
@@ -50,8 +45,6 @@ class GazeStudy:
     datatype = "beh"
 
     def __init__(self, dataset: Dataset, files: list[BidsFile], settings: Settings) -> None:
-        if ignored := [flag(n) for n in _FOR_FMRI if getattr(settings, n) != getattr(Settings, n)]:
-            log.warning("These do nothing for eye tracking: %s.", listed(ignored, 20))
         boxes = settings.word_boxes and locate(settings.word_boxes, dataset.root)
         self._options = replace(settings, word_boxes=boxes)
         self._readings: dict[Unit, list[Reading]] = {}

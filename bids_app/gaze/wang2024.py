@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from compscore_core.gaze.measures import DURATIONS
+from compscore_core.inference import ALPHA
 
 from ..figures import line_style, save
 from ..output.folder import Analysis
@@ -90,7 +91,7 @@ def _figure2(figure: Figure, table: pd.DataFrame) -> None:
                 (lines[measure],) = axes.plot(rows["layer"], rows["r"], **style)
                 band = (rows["layer"], rows["ci_low"], rows["ci_high"])
                 axes.fill_between(*band, color=style["color"], alpha=0.15, linewidth=0)
-                unsure = rows[~(rows["p_fwe"] <= 0.05)]
+                unsure = rows[~(rows["p_fwe"] <= ALPHA)]
                 axes.plot(unsure["layer"], unsure["r"], linestyle="", mfc="white", **style)
     title = "Open markers: not significant at 0.05, corrected over layers"
     figure.legend(lines.values(), lines, title=title, loc="outside lower center", ncols=len(lines))
@@ -105,7 +106,7 @@ def _figure3(figure: Figure, table: pd.DataFrame) -> None:
     for axes, ((model, measure), rows) in zip(grid.flat, panels, strict=True):
         r, p = (rows.pivot(index="layer", columns="head", values=v) for v in ("r", "p_fwe"))
         image = axes.imshow(r, "RdBu_r", aspect="auto", origin="lower", vmin=-reach, vmax=reach)
-        axes.plot(*np.nonzero(~(p.T.to_numpy() <= 0.05)), ".", color="0.35", markersize=2)
+        axes.plot(*np.nonzero(~(p.T.to_numpy() <= ALPHA)), ".", color="0.35", markersize=2)
         axes.set(title=measure if down == 1 else f"{model}: {measure}", xlabel="Head")
         for axis, labels in [(axes.xaxis, r.columns), (axes.yaxis, r.index)]:
             step = -(-len(labels) // 12)

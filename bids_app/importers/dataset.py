@@ -16,11 +16,11 @@ import pandas as pd
 
 from compscore_core import __version__
 from compscore_core.errors import DataError, UsageError, listed
-from compscore_core.reading import read_json
+from compscore_core.files import read_json
 
 from ..gaze.escaping import escaped
 from ..gaze.reading import FIXATIONS, WORDS
-from ..writing import sidecar_path, write_json, write_table
+from ..writing import BIDS_VERSION, sidecar_path, write_json, write_table
 
 log = logging.getLogger("compscore")
 
@@ -71,8 +71,8 @@ def write_dataset(folder: Path, name: str, readings: Sequence[Imported], overwri
     for path in there:
         path.unlink()
     if not description.exists():
-        content = {"Name": name, "BIDSVersion": "1.11.0", "DatasetType": "derivative"}
-        generated = [{"Name": "compscore", "Version": __version__}]
+        content = {"Name": name, "BIDSVersion": BIDS_VERSION, "DatasetType": "derivative"}
+        generated = [{"Name": "compscore-bids", "Version": __version__}]
         write_json(description, {**content, "GeneratedBy": generated})
     for stem, reading in zip(stems, readings, strict=True):
         for ending, table in ((WORDS, reading.words), (FIXATIONS, reading.fixations)):

@@ -11,7 +11,7 @@ from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
 from compscore_core.errors import DataError
-from compscore_core.reading import require
+from compscore_core.files import require
 
 # Each word's fields. An empty array is a skip.
 Sentence = list[dict[str, Any]]

@@ -13,7 +13,7 @@ from compscore_core.columns import Model, standardised
 from compscore_core.digests import digest
 from compscore_core.encoding import Baseline
 from compscore_core.errors import DataError, MissingInputError
-from compscore_core.reading import read_json
+from compscore_core.files import read_json
 
 from ..writing import FORMAT_VERSION
 from .regressor_tables import Record, models_of, read_regressor_table
@@ -106,14 +106,17 @@ class Analysis:
     def regressor_path(self, task: str, stimulus: str) -> Path:
         return self.folder / "regressors" / f"task-{task}_stim-{stimulus}_regressors.tsv"
 
+    @property
+    def regressor_paths(self) -> tuple[Path, ...]:
+        """One table for each stimulus, in the Text's order."""
+        tasks = {s: task for task, own in self.record["Tasks"].items() for s in own["Stimuli"]}
+        return tuple(self.regressor_path(tasks[name], name) for name in self.record["Stimuli"])
+
     @cached_property
     def values(self) -> pd.DataFrame:
         """Every regressor's columns over the whole Text. Both levels read them from here."""
-        tasks = {s: task for task, own in self.record["Tasks"].items() for s in own["Stimuli"]}
-        tables = [
-            read_regressor_table(self.regressor_path(tasks[name], name), n_words, self.regressors)
-            for name, n_words in self.record["Stimuli"].items()
-        ]
+        pairs = zip(self.regressor_paths, self.record["Stimuli"].values(), strict=True)
+        tables = [read_regressor_table(path, n_words, self.regressors) for path, n_words in pairs]
         return pd.concat(tables, ignore_index=True)
 
     @cached_property
@@ -167,6 +170,9 @@ class Analysis:
     def clear(self) -> None:
         """Remove the results, and nothing else that the folder holds."""
         (self.folder / "logs" / "CITATION.md").unlink(missing_ok=True)
+        if (summary := self.folder / "explore/summary.json").exists():
+            for name in (*read_json(summary)["Tables"], summary.name):
+                _remove_matching(summary.with_name(name).with_suffix(".*"))
         for task in self.record["Tasks"]:
             for folder in self.folder.glob("sub-*/"):
                 self.clear_participant(folder.name.removeprefix("sub-"), task)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from compscore_core.columns import Columns, Model
 from compscore_core.errors import DataError
-from compscore_core.reading import require
+from compscore_core.files import require
 
 from ..words.stimuli import Words
 from ..writing import inert, write_table

@@ -13,7 +13,7 @@ from compscore_core.errors import UsageError, listed
 
 from ..settings import flag
 from ..words.stimuli import Words
-from ..writing import FORMAT_VERSION, write_json
+from ..writing import BIDS_VERSION, FORMAT_VERSION, write_json
 from .folder import RECORD, Analysis, as_stored
 from .regressor_tables import Record, column_names, models_of, write_regressor_table
 
@@ -94,6 +94,10 @@ def _merged(old: Analysis, record: dict[str, Any]) -> tuple[list[Record], list[R
     for held in old.regressors:
         names = {model.name for model in models_of(held)}
         again = next((r for r in fresh if names & {model.name for model in models_of(r)}), None)
+        if again is None and held["Baseline"]:
+            raise UsageError(
+                f"{old.folder} has {listed(sorted(names))} in its baseline. {_REPLACE}"
+            )
         if again is None:
             kept.append(held)
             merged.append(held)
@@ -126,7 +130,7 @@ def _describe(folder: Path) -> None:
         partial.write_text("\n".join(_BIDSIGNORE) + "\n")
     description = {
         "Name": "compscore",
-        "BIDSVersion": "1.10.0",
+        "BIDSVersion": BIDS_VERSION,
         "DatasetType": "derivative",
         "GeneratedBy": [{"Name": "compscore-bids", "Version": __version__}],
     }

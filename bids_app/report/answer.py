@@ -13,9 +13,9 @@ from nibabel.affines import apply_affine
 
 from compscore_core.columns import Family, Model, families
 from compscore_core.errors import listed
+from compscore_core.inference import ALPHA
 
 from ..fmri.locations import Locations
-from .page import ALPHA
 from .results import Results
 
 

@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from compscore_core.fmri.lag import CLEAR, NEAR
+from compscore_core.inference import ALPHA
 
 from ..figures import COLOURS, by_layer, line_style, shortened, write_cells
 from .frames import COLOUR_BAR, TITLE, colour_bar, frame, resize, widest
-from .page import ALPHA
 from .regressors import RANDOM
 
 GAIN = "Held-out gain in R²"

@@ -7,9 +7,9 @@ from importlib.resources import files
 from pathlib import Path
 
 from compscore_core.columns import families
+from compscore_core.files import read_json
 from compscore_core.fmri import design, hrf
 from compscore_core.gaze import prediction
-from compscore_core.reading import read_json
 
 from ..output.folder import Analysis
 from ..output.regressor_tables import models_of

@@ -9,19 +9,18 @@ import numpy as np
 import pandas as pd
 
 from compscore_core.fmri.hrf import convolution
-from compscore_core.fmri.lag import lag_curve
 from compscore_core.fmri.pooling import Series
 from compscore_core.fmri.run import Run
 
 from ..fmri.stored import Stored
 from ..output.folder import Analysis
 from ..study import Unit
-from ..writing import as_written, write_table
+from ..writing import as_written
 from . import charts
 from .gains import gain_grid, gain_maps
 from .gallery import Gallery, Picture
 from .regressors import sample_columns
-from .results import Results
+from .results import Results, read_result
 from .timing import timing_check
 
 _QUOTED_WORDS = 7
@@ -30,9 +29,6 @@ _QUOTED_WORDS = 7
 def fmri_task(analysis: Analysis, unit: Unit, results: Results, gallery: Gallery) -> dict[str, Any]:
     stored = Stored(analysis, unit)
     runs = stored.runs(stored.locations)
-    curve = lag_curve(runs, analysis.settings["high_pass"])
-    description = {"Description": "The fit of word rate when the words are moved in time."}
-    write_table(results.path("lags.tsv"), curve, description | analysis.provenance, digits=6)
     draw = gain_maps if results.has_maps else gain_grid
     return {
         "runs": [
@@ -40,7 +36,9 @@ def fmri_task(analysis: Analysis, unit: Unit, results: Results, gallery: Gallery
             for noted, (run, _) in zip(stored.receipt["Runs"], runs, strict=True)
         ],
         "locations": len(stored.locations),
-        "timing": timing_check(curve, str(unit), unit.task, gallery),
+        "timing": timing_check(
+            read_result(results.path("lags.tsv")), str(unit), unit.task, gallery
+        ),
         "design": _design(analysis, unit.task, runs, gallery),
         "gain": draw(analysis, unit.task, results, gallery),
     }
@@ -48,9 +46,7 @@ def fmri_task(analysis: Analysis, unit: Unit, results: Results, gallery: Gallery
 
 def _heard(analysis: Analysis, run: Run) -> dict[str, Any]:
     rows, stimuli = run.words[np.argsort(run.offsets, kind="stable")], analysis.stimuli
-    tasks = {s: task for task, own in analysis.record["Tasks"].items() for s in own["Stimuli"]}
-    paths = tuple(analysis.regressor_path(tasks[name], name) for name in stimuli)
-    words = _words(paths, analysis.record["Text"])
+    words = _words(analysis.regressor_paths, analysis.record["Text"])
     end = run.start_time + run.n_volumes * run.tr
     return {
         "stimuli": [n for n, s in stimuli.items() if ((rows >= s.start) & (rows < s.stop)).any()],

@@ -13,8 +13,7 @@ import pandas as pd
 
 from compscore_core import __version__
 from compscore_core.atomic import atomic
-
-ALPHA = 0.05
+from compscore_core.inference import ALPHA
 
 
 def render(template: str, **content: Any) -> str:

@@ -9,11 +9,11 @@ import nibabel
 import numpy as np
 import pandas as pd
 
-from compscore_core.columns import file_label
 from compscore_core.errors import MissingInputError
-from compscore_core.reading import read_json, require
+from compscore_core.files import read_json, require
 
 from ..fmri.locations import Locations
+from ..fmri.maps import map_name
 from ..writing import as_written
 
 _TEXT = ("model", "location", "column", "measure", "curve", "layers", "peak_vertex")
@@ -79,8 +79,7 @@ class Results:
     def maps(self, model: str, stat: str, desc: str = "") -> np.ndarray:
         """(maps, locations), with NaN outside the mask."""
         locations = self.locations
-        ending = f"space-{locations.space}_" + (f"desc-{desc}_" if desc else "")
-        ending += f"contrast-{file_label(model)}_stat-{file_label(stat)}_statmap"
+        ending = map_name(locations.space, model, stat, desc)
         if locations.kind == "volume":
             image = nibabel.load(require(self.path(f"{ending}.nii.gz")))
             return image.get_fdata(dtype=np.float32).reshape((len(locations), -1), order="F").T

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from compscore_core.errors import DataError
-from compscore_core.reading import read_json
+from compscore_core.files import read_json
 from compscore_core.rows import NUMBER
 from compscore_core.tables import Table, read_table
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from compscore_core.errors import DataError
-from compscore_core.reading import check_size, read_text, require
+from compscore_core.files import check_size, read_text, require
 from compscore_core.tables import normalised, read_table
 from compscore_core.text import check_length
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import pandas as pd
 
 from compscore_core.errors import DataError, listed
+from compscore_core.files import check_size, read_text, require
 from compscore_core.orthography import is_unspaced, letters, sentence_numbers
-from compscore_core.reading import check_size, read_text, require
 from compscore_core.text import check_length
 
 from .anchoring import Spelling, anchored

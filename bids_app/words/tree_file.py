@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from compscore_core.errors import DataError, listed
-from compscore_core.reading import check_size, read_text, require
+from compscore_core.files import check_size, read_text, require
 
 from .part import LARGEST_WORD_FILE
 

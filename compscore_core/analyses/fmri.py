@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from ..columns import Model, families, standardised
-from ..defaults import HIGH_PASS, listening_baseline
+from ..defaults import HIGH_PASS, HIGHEST_HIGH_PASS, listening_baseline
 from ..encoding import SCORES, held_out_scores
 from ..errors import DataError, UsageError
 from ..fmri.cleaning import CleanRun
@@ -56,7 +56,7 @@ def analyse_fmri(
     n_permutations: int = Inference.n_permutations,
     cluster_p: float = Inference.cluster_p,
     min_cluster_size: int = Inference.min_cluster_size,
-    random_seed: int = 0,
+    random_seed: int | None = None,
     cache: str | Path | None = None,
     device: str = "auto",
 ) -> FmriResult:
@@ -67,12 +67,15 @@ def analyse_fmri(
     commands' options.
     """
     check_arguments(text, regressors, baseline)
-    inference = Inference(n_permutations, cluster_p, min_cluster_size, random_seed=random_seed)
+    inference = Inference(n_permutations, cluster_p, min_cluster_size, random_seed=random_seed or 0)
     if hrf not in HRFS:
         raise UsageError(f"hrf takes {' or '.join(HRFS)}; got {hrf!r}.")
+    if not 0 <= high_pass <= HIGHEST_HIGH_PASS:
+        raise UsageError(f"high_pass takes 0 to {HIGHEST_HIGH_PASS} Hz; got {high_pass}.")
     people, locations = cleaned(text, participants, high_pass)
     graph = None if adjacency is None else _graph(adjacency, len(locations))
-    terms = Terms.of(text, regressors, [*listening_baseline(text), *baseline], cache, device)
+    controls = [*listening_baseline(text), *baseline]
+    terms = Terms.of(text, regressors, controls, cache, device, seed=random_seed)
     values, stimuli = standardised(terms.values), text.spans("stimulus")
     fits = {name: _fit(runs, values, stimuli, terms, hrf) for name, runs in people.items()}
 

@@ -43,7 +43,7 @@ def analyse_reading(
     baseline: Requests = (),
     language: str = "en",
     n_permutations: int = Inference.n_permutations,
-    random_seed: int = 0,
+    random_seed: int | None = None,
     cache: str | Path | None = None,
     device: str = "auto",
 ) -> ReadingResult:
@@ -54,7 +54,7 @@ def analyse_reading(
     adds to length, position and frequency in ``language``.
     """
     check_arguments(text, regressors, baseline)
-    inference = Inference(n_permutations, random_seed=random_seed)
+    inference = Inference(n_permutations, random_seed=random_seed or 0)
     if not isinstance(readers, Mapping) or not readers:
         raise DataError('Give at least one reader, as in {"01": table}.')
     if not text.has_sentences:
@@ -62,13 +62,16 @@ def analyse_reading(
     layout = reading_layout(text.table)
     samples = [Sample(layout, _measures(text, table, name)) for name, table in readers.items()]
     controls = as_requested(READING_BASELINE, [*baseline, *regressors])
-    terms = Terms.of(text, regressors, [*controls, *baseline], cache, device, language=language)
+    terms = Terms.of(
+        text, regressors, [*controls, *baseline], cache, device, language=language, seed=random_seed
+    )
     values = standardised(terms.values)
     gains = [held_out_gains(values, sample, terms.models, terms.baseline) for sample in samples]
     owners = {name: k for k, columns in enumerate(terms.tested) for name in columns.table}
     correlations = correlate(
         *(terms.values[list(owners)], list(owners.values()), word_means(samples).measures),
-        *(terms.values[list(terms.baseline.free)], layout["unit"], n_permutations, random_seed),
+        *(terms.values[list(terms.baseline.free)], layout["unit"]),
+        *(n_permutations, inference.random_seed),
     )
     return ReadingResult(
         group_scores(values, samples, gains, terms.models, terms.baseline, inference),

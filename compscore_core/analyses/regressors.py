@@ -63,10 +63,11 @@ class Terms:
         **defaults: object,
     ) -> "Terms":
         """``defaults`` fill the options that a request has and does not give."""
+        defaults = {name: value for name, value in defaults.items() if value is not None}
         own, shared = _created(tested, defaults), _created(baseline, defaults)
         if not own:
             raise UsageError("Name at least one regressor.")
-        distinct = own + [r for k, r in enumerate(shared) if r not in own + shared[:k]]
+        distinct = own + [r for r in shared if r not in own]
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(cache or scratch).expanduser()
             computed = compute_regressors(text, distinct, Cache(folder), device)
@@ -85,4 +86,4 @@ def _created(requests: Requests, defaults: dict[str, object]) -> list[Regressor]
             raise UsageError(f"A regressor is a request or an instance; got {regressor!r}.")
         with blaming(f"Regressor {type(regressor).__name__}"):
             check_class(type(regressor))
-    return regressors
+    return [r for k, r in enumerate(regressors) if r not in regressors[:k]]

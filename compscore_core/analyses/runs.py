@@ -44,6 +44,9 @@ def cleaned(
     lists = participants.values() if isinstance(participants, Mapping) else ()
     if not lists or not all(isinstance(runs, Sequence) and runs for runs in lists):
         raise DataError('Give each participant a list of runs, as in {"01": [FmriRun(...)]}.')
+    for name, runs in participants.items():
+        if shapes := [np.shape(run.series) for run in runs if np.ndim(run.series) > 2]:
+            raise DataError(f"Give participant {name} volumes × locations; got shape {shapes[0]}.")
     names = text.table["stimulus"]
     spans = {names[span.start]: span for span in text.spans("stimulus")}
     locations = pd.DataFrame(next(iter(participants.values()))[0].series).columns
@@ -57,6 +60,10 @@ def cleaned(
             if unusable := int(np.isnan(own.series[0]).sum()):
                 log.warning("In %s, %d constant or missing locations get NaN.", place, unusable)
             people[name].append(own)
+        if np.isnan(sum(own.series[0] for own in people[name])).all():
+            raise DataError(
+                f"Every location of participant {name} is constant or missing in a run."
+            )
     return people, locations
 
 

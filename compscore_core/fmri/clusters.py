@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from ..columns import Family
-from ..participants import permutation_p
+from ..inference import permutation_p
 
 ROW = ("model", "test", "sign", "n_vertices", "layers", "mass", "p")
 

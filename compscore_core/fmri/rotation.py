@@ -14,7 +14,7 @@ from scipy import sparse, special
 
 from ..columns import Model
 from ..encoding import Baseline
-from ..participants import permutation_p
+from ..inference import permutation_p
 from ..spreading import Spread, in_threads
 from .pooled_design import PooledDesign
 from .rolls import Rolls

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from ..columns import Model
 from ..encoding import Baseline
-from ..participants import permutation_p
+from ..inference import permutation_p
 from ..progress import track
 from .prediction import by_model_and_measure, spillover_design, usable_parts, with_intercept
 from .sample import Sample

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
+from ..text import changes
+
 
 def reading_layout(words: pd.DataFrame) -> pd.DataFrame:
     """The ``unit`` and ``place`` of each row of a table like a `Text`'s, both from 1.
@@ -17,11 +19,6 @@ def reading_layout(words: pd.DataFrame) -> pd.DataFrame:
     trial = (changes(words["stimulus"]) | changes(label)).cumsum() - 1
     place = words.groupby(trial).cumcount() + 1
     return pd.DataFrame({"unit": _units(words, trial) + 1, "place": place})
-
-
-def changes(labels: pd.Series) -> np.ndarray:
-    """Mark the rows whose label differs from that of the row before."""
-    return np.r_[True, np.diff(pd.factorize(labels)[0]) != 0]
 
 
 def _units(words: pd.DataFrame, trial: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import errno
 from pathlib import Path
 
 from ..errors import MissingInputError
-from ..reading import read_json
+from ..files import read_json
 
 # In the order in which transformers looks. Repositories often hold several, and one is enough.
 WEIGHTS = (

@@ -62,7 +62,8 @@ class LanguageModel:
 
     def block(self, layer: int) -> nn.Module:
         for module in self.network.base_model.modules():
-            if isinstance(module, nn.ModuleList) and len(module) == self.n_layers:
+            # Not a subclass: torch keeps each widened weight in one.
+            if type(module) is nn.ModuleList and len(module) == self.n_layers:
                 return module[layer - 1]
         raise self._refusal("its layers are not one stack of blocks")
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import webencodings
 
 from ..errors import DataError, MissingInputError
+from ..files import require
 from ..progress import track
-from ..reading import require
 from .wikitext import detokenize, is_wikitext
 
 BLOCK_BYTES = 2**18

@@ -35,7 +35,7 @@ def fit(stream: Stream, settings: Settings, size: int, device: str, checkpoint: 
     per_epoch = math.ceil(n_windows / BATCH)
     n_steps = per_epoch * settings.epochs
     peak = PEAK_RATE[settings.arch] * min(1, 192 / settings.width)
-    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+    with torch.random.fork_rng(devices=[device] * device.startswith("cuda")):
         torch.manual_seed(_seed(settings.seed, 0))
         network = Network(settings, size)
         # Starting from the unigram model saves the steps that would learn it.

@@ -11,7 +11,7 @@ from tokenizers import Tokenizer
 
 from ..atomic import atomic
 from ..errors import DataError, MissingInputError
-from ..reading import read_json, read_text, require
+from ..files import read_json, read_text, require
 from .vocabulary import Vocabulary
 
 # Raise it when the files change, or when the same settings would train another model.

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from ..digests import content_digest
 from ..errors import DataError, UsageError, listed
-from ..reading import read_json
+from ..files import read_json
 from . import storage
 from .corpus import blocks, corpus_files, is_inside, wikitext_files
 from .counting import count_ngrams
@@ -157,10 +157,17 @@ def _fit(work: Path, settings: Settings, device: str) -> tuple[list[Path], dict[
         files = count_ngrams(stream, settings.order, size, work)
         return files, _evaluate(KneserNey(work), stream, held_out, size)
 
+    from torch import OutOfMemoryError
+
     from .descent import fit, weights
 
     log.info("Training the %s model on %s.", settings.arch, device)
-    network = fit(stream, settings, size, device, work / "checkpoint.safetensors")
+    try:
+        network = fit(stream, settings, size, device, work / "checkpoint.safetensors")
+    except OutOfMemoryError:
+        raise UsageError(
+            "The network does not fit in the GPU's free memory. Lower --width or --layers."
+        ) from None
     storage.write_arrays(work / WEIGHTS, weights(network))
     return [work / WEIGHTS], _evaluate(network, stream, held_out, size)
 

@@ -1,10 +1,13 @@
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from compscore_core import LanguageModelRegressor, States, Text, track
+
+from .components import principal_axes
 
 _WORDS_AT_ONCE = 4096
 
@@ -44,17 +47,7 @@ def _norm(states: States, layer: int, parts: list[np.ndarray]) -> np.ndarray:
 
 
 def _first_component(states: States, layer: int, parts: list[np.ndarray]) -> np.ndarray:
-    """Read the vectors part by part, so that memory does not grow with the text."""
-    from scipy.linalg import eigh
-
-    def pooled(part: np.ndarray) -> np.ndarray:
-        return states.ffn_outputs(layer, part, pool="max").astype(np.float64)
-
-    mean = np.sum([pooled(part).sum(0) for part in parts], axis=0) / sum(map(len, parts))
-    scatter = np.zeros((len(mean), len(mean)))
-    for part in parts:
-        centred = pooled(part) - mean
-        scatter += centred.T @ centred
-    axis = eigh(scatter, subset_by_index=[len(mean) - 1] * 2)[1][:, 0]
-    axis *= np.sign(axis[np.abs(axis).argmax()])
-    return np.concatenate([(pooled(part) - mean) @ axis for part in parts])
+    """Outputs that do not vary have no axis, and give 0."""
+    read = partial(states.ffn_outputs, layer, pool="max")
+    mean, axes, _ = principal_axes(read, parts, 1)
+    return np.concatenate([((read(part) - mean) @ axes).sum(1) for part in parts])

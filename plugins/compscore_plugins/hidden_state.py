@@ -1,5 +1,4 @@
 import logging
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,12 +7,11 @@ import pandas as pd
 
 from compscore_core import DataError, LanguageModelRegressor, States, Text, UsageError, track
 
+from .components import principal_axes
+
 log = logging.getLogger("compscore")
 
 _CHUNK_WORDS = 2048
-# Variance below this share of the states' mean square is float32 rounding, which z-scoring
-# would turn into a regressor.
-_ROUNDING = 1e-11
 
 
 @dataclass(frozen=True)
@@ -63,29 +61,3 @@ class HiddenState(LanguageModelRegressor):
         result = pd.concat(tables, axis=1)
         result.attrs["ExplainedVariance"] = explained
         return result
-
-
-def principal_axes(
-    read: Callable[[np.ndarray], np.ndarray], chunks: Sequence[np.ndarray], count: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The mean (width,), up to ``count`` axes (width, k), and their shares of the variance (k,).
-
-    Memory holds one chunk of vectors and their covariance. Each axis points so that its
-    largest loading is positive.
-    """
-    from scipy.linalg import eigh
-
-    n = sum(map(len, chunks))
-    mean = np.sum([read(rows).sum(0, dtype=np.float64) for rows in chunks], axis=0) / n
-    width = len(mean)
-    covariance = np.zeros((width, width))
-    for rows in chunks:
-        centred = read(rows) - mean
-        covariance += centred.T @ centred
-    covariance /= n
-    total = np.trace(covariance)
-    variances, axes = eigh(covariance, subset_by_index=(max(0, width - count), width - 1))
-    kept = np.flatnonzero(variances > _ROUNDING * (total + mean @ mean))[::-1]
-    axes = axes[:, kept]
-    axes *= np.sign(axes[np.abs(axes).argmax(0), np.arange(len(kept))])
-    return mean, axes, variances[kept] / total

@@ -82,3 +82,36 @@ def test_words_stay_text_in_a_table_of_regressors(tools, tmp_path):
     tools("regressors", tmp_path / "words.txt", "-o", out, "--regressor", "word-rate")
     written = pd.read_table(out, dtype=str, keep_default_na=False)["word"]
     assert written.tolist() == ["'=1+1", *words[1:]]
+
+
+def test_a_tables_sidecar_never_replaces_the_words(tools, tmp_path):
+    (words := tmp_path / "story.json").write_text("{}")
+    assert (
+        "would replace" in tools("regressors", words, "-o", tmp_path / "story.tsv", status=64).err
+    )
+    assert words.read_text() == "{}"
+
+
+def test_an_importers_task_takes_one_name(tools, tmp_path):
+    arguments = ["--task", "reading", tmp_path / "ia.csv", "-o", tmp_path / "out"]
+    assert "ia.csv" in tools("import", "dataviewer", *arguments, status=66).err
+
+
+def test_options_for_eye_tracking_do_not_pass_in_silence(app, story):
+    arguments = [story.root, story.out, "participant", *story.options, "--dry-run"]
+    assert "do nothing for fMRI: --skipped" in app(*arguments, "--skipped", "zero").err
+    assert "is for eye tracking" in app(*arguments, "--preset", "wang2024", status=64).err
+
+
+def test_a_dataset_of_both_kinds(app, story, tmp_path):
+    (folder := story.root / "sub-01/beh").mkdir()
+    words = pd.DataFrame({"sentence": 1, "word": ["a", "boat"], "GD": [200, 250]})
+    words.to_csv(folder / "sub-01_task-read_desc-words_beh.tsv", sep="\t", index=False)
+    arguments = [story.root, story.out, "participant", *story.options, "--dry-run"]
+    ran = app(*arguments, "--task", "story", "read")
+    assert "task read is left out" in ran.err
+    (filters := tmp_path / "filters.json").write_text('{"datatype": "beh"}')
+    assert "task-read" in app(*arguments, "--bids-filter-file", filters).out
+    filters.write_text('{"bold": {"sub": "02", "suffix": "bold"}, "beh": {"sub": "01"}}')
+    assert "task-read" in app(*arguments, "--bids-filter-file", filters, "--task", "read").out
+    assert app(*arguments, "--bids-filter-file", filters).out.count("←") == 1

@@ -10,7 +10,7 @@ def test_the_demo_finds_what_it_planted(tools, tiny_model, tmp_path):
     assert surest == {"composition": "frontal", "surprisal": "temporal", "word_rate": "auditory"}
     patch = re.search(r"composition +(\d+) vertices, layer 2 +\d+ vertices, (\d+) planted", said)
     assert int(patch[2]) > 0.7 * int(patch[1])
-    assert re.search(r"probability +-20 ms a deviation +partial r = -0", said)
+    assert re.search(r"probability +-20 ms a deviation +held-out gain 0", said)
     assert "All data are simulated" in said
 
 

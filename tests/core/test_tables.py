@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from compscore_core import DataError, MissingInputError, read_table
-from compscore_core.reading import LARGEST_FILE, read_json, read_text
+from compscore_core.files import LARGEST_FILE, read_json, read_text
 
 WORDS = ["null", "NA", "None", "nan", "TRUE", "007", "naïve", "<script>", "=1+1", "word"]
 ONSETS = [0.5, 1.25, np.nan, 2.125, 3, 4, 5, 6, 7, 8.5]

@@ -43,7 +43,7 @@ def test_an_invocation_reaches_the_app_unchanged():
         "dry_run": True,
     }
     program, *arguments = command_line(**given, overwrite=False, plugin=["my plugin.py"])
-    context = app.make_context(program, expand_lists(arguments))
+    context = app.make_context(program, expand_lists(app, arguments))
     assert context.params["level"] == "participant"
     assert read_settings(context) == Settings(**given, plugin=(Path("my plugin.py"),))
 

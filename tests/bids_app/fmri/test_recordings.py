@@ -195,3 +195,13 @@ def test_native_volumes_take_an_atlas_only_on_their_own_grid(lab, box):
     assert lab.scores().r[1] > 0.99
     template = lab.image("template.nii", box, np.diag([9, 9, 9, 1]))
     assert "on another grid" in lab.participant("--atlas", template, "--overwrite", status=65).err
+
+
+def test_a_participants_own_atlas_is_not_laid_over_mni_volumes(lab, box):
+    series = lab.planted(lab.response(lab.story()), box.ravel())
+    for space in ("T1w", "MNI152NLin2009cAsym"):
+        lab.volumes(ONE, series, space)
+    atlas = lab.image("sub-01_desc-aseg_dseg.nii", box)
+    assert "--space" in lab.participant("--atlas", atlas, status=64).err
+    lab.participant("--atlas", atlas, "--space", "T1w")
+    assert lab.scores().r[1] > 0.99

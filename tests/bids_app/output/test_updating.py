@@ -84,3 +84,10 @@ def test_lost_results_are_made_again_and_a_departed_participant_is_named(level, 
     (story.out / "sub-02/func/sub-02_task-story_scores.tsv").unlink()
     assert "Analysed 1; 1 were up to date" in level("participant", "--overwrite")
     assert "2 participants" in level("group", "--dry-run")
+
+
+def test_another_column_in_the_baseline_needs_overwrite(level, story):
+    events = pd.read_table(path := story.root / "task-story_events.tsv")
+    events.assign(rms=events.index % 7, f0=events.index % 5).to_csv(path, sep="\t", index=False)
+    level("participant", "--baseline", "column:names=rms", "--participant-label", "01")
+    assert "rms in its baseline" in level("participant", "--baseline", "column:names=f0", status=64)

@@ -20,6 +20,7 @@ from compscore_core import (
     analyse_reading,
     regressor_table,
 )
+from compscore_plugins.frequency import Frequency
 
 PAGE = Path(__file__).parents[3] / "docs" / "python.md"
 
@@ -128,3 +129,50 @@ def test_regressors_of_one_model_share_its_forward_pass(tiny_model, caplog):
     assert caplog.text.count("Loading") == 1
     apart = [regressor_table(Text("she saw boats"), [request]) for request in requests]
     assert together.equals(pd.concat(apart, axis=1))
+
+
+def noise_run(series=None):
+    rng = np.random.default_rng(0)
+    words = pd.DataFrame({"word": rng.choice(["a", "boat", "keeper", "saw"], 100)})
+    series = rng.normal(size=(100, 2)) if series is None else series
+    run = FmriRun(series, np.sort(rng.uniform(0, 190, 100)), 2)
+    return Text(words.assign(sentence=words.index // 10)), {"01": [run]}
+
+
+@pytest.mark.parametrize(
+    ("series", "options", "message"),
+    [
+        (None, {"high_pass": -0.01}, "0 to 0.1 Hz"),
+        (None, {"high_pass": 128}, "0 to 0.1 Hz"),
+        (None, {"random_seed": -1}, "0 or more"),
+        (np.ones((100, 2)), {}, "Every location of participant 01"),
+        (np.ones((100, 2, 2)), {}, "volumes × locations"),
+    ],
+)
+def test_what_would_give_nonsense_is_refused(series, options, message):
+    with pytest.raises((UsageError, DataError), match=message):
+        analyse_fmri(*noise_run(series), ["word-length"], **options)
+
+
+def test_the_seed_draws_the_random_weights(tiny_model):
+    def gains(options, seed=None):
+        request = f"surprisal:weights=random,model={tiny_model()}{options}"
+        result = analyse_fmri(*noise_run(), [request], n_permutations=19, random_seed=seed)
+        return result.scores["gain"].tolist()
+
+    assert gains("", seed=3) == gains(",seed=3") != gains("")
+
+
+def test_an_instance_replaces_its_namesake_in_the_baseline():
+    text, _ = noise_run()
+    readers = {"01": pd.DataFrame({"GD": np.random.default_rng(0).normal(250, 30, 100)})}
+    instance, request = (
+        analyse_reading(text, readers, [own], n_permutations=19).scores
+        for own in (Frequency(language="fr"), "frequency:language=fr")
+    )
+    assert instance.equals(request)
+
+
+def test_a_space_column_of_text_is_refused():
+    with pytest.raises(DataError, match="True or False; got no"):
+        Text(pd.DataFrame({"word": ["a", "boat"], "space": "no"}))

@@ -106,3 +106,8 @@ def test_a_folder_named_like_an_options_value_does_not_enter_the_cache_key(
         request = f"probability:model={tiny_model()},context={context}"
         tables.append(regressor_table(text, [request], cache="cache"))
     assert not tables[0].equals(tables[1])
+
+
+def test_a_single_layer_in_16_bits_has_its_parts(tiny_model):
+    name = tiny_model(num_hidden_layers=1, dtype="float16")
+    assert regressor_table(Text("a boat"), [f"ffn:model={name}"])["ffn_L01"].gt(0).all()
