@@ -1,4 +1,4 @@
-"""The fast Composition Score against the exact one, on 500 words in every layer of three models."""
+"""The fast Composition Score against the exact one: 1,000 words, in all layers of three models."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,7 @@ MODELS = ("openai-community/gpt2", "EleutherAI/pythia-70m", "HuggingFaceTB/SmolL
 
 def sample(words: int) -> Text:
     """Whole sentences drawn at random, half of the words from each of two texts."""
-    random, drawn = np.random.default_rng(0), []
+    random, drawn = np.random.default_rng(1), []
     for share, sentences in [(words // 2, little_prince()), (words, zuco())]:
         order = iter(random.permutation(len(sentences)))
         while sum(map(len, drawn)) < share:
@@ -25,7 +25,7 @@ def sample(words: int) -> Text:
 
 
 def measure() -> Iterator[Row]:
-    text = sample(500)
+    text = sample(1000)
     for model in MODELS:
         both = [Composition(exact=exact, model=model) for exact in (False, True)]
         with shared_states(text, both) as views:

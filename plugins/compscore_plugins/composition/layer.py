@@ -98,7 +98,7 @@ class Scorer:
                 scores = exact_scores(p, neurons, active)
             else:
                 estimates = screen.estimate(p, active, self.scratch[: len(rows)])
-                scores = refined_scores(p, neurons, active, estimates, candidates)
+                scores = refined_scores(p, neurons, active, estimates, screen.spread, candidates)
             results.extend(scores.tolist())
         return np.array(results)
 

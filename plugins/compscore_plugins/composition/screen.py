@@ -38,6 +38,7 @@ class Screen:
             roots = block.sqrt()
             means.append(roots.mean(0))
             spread += roots.sub_(means[-1]).square_().sum(1)
+        self.spread = spread
         self.outliers = spread.topk(len(values) // _OUTLIER_SHARE).indices
         # The last three columns take up what the softmax's normalisation adds.
         span = torch.column_stack([values, torch.ones_like(spread), spread, spread.sqrt()])
@@ -104,14 +105,22 @@ def refined_scores(
     neurons: Distributions,
     active: torch.Tensor,
     estimates: torch.Tensor,
+    spread: torch.Tensor,
     candidates: int,
 ) -> torch.Tensor:
-    """The score, from the exact divergences of at least ``candidates`` neurons at each end."""
+    """The score, from the exact divergences of at least ``candidates`` neurons at each end.
+
+    An estimate's error is of second order, and so grows with the neuron's ``spread`` (neurons,).
+    Flatter neurons do not reveal it, so as many of the most peaked ones are evaluated too.
+    """
+    peaked = active.gather(1, spread[active].topk(min(candidates, active.shape[1])).indices)
+    word = torch.arange(len(active), device=active.device)
+    low, high = jensen_shannon(words, neurons, word, peaked).aminmax(dim=1)
     estimates, order = estimates.sort(1)
     ranked = active.gather(1, order)
     nearest = _least(words, neurons, ranked, estimates, 1, candidates)
     farthest = -_least(words, neurons, ranked.flip(1), -estimates.flip(1), -1, candidates)
-    return composition_score(nearest, farthest)
+    return composition_score(nearest.minimum(low), farthest.maximum(high))
 
 
 def _least(

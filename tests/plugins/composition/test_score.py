@@ -70,6 +70,24 @@ def test_a_screen_that_misleads_is_caught_and_widened(tiny_model, monkeypatch):
     assert np.abs(found.to_numpy()[:-1] - definition(tiny_model(), 96)).max() < 1e-4
 
 
+def test_a_peaked_neuron_counts_though_the_screen_ranks_it_in_the_middle():
+    rng = np.random.default_rng(0)
+    vectors = rng.normal(0, 0.1, (61, 16))
+    vectors[30] *= 8
+    embedding = torch.as_tensor(rng.normal(size=(3000, 16)), dtype=torch.float32)
+    values, output = torch.as_tensor(vectors, dtype=torch.float32).split(60)
+    neurons, word = (
+        distance.distributions(v, embedding, torch.empty(len(v), 3000)) for v in (values, output)
+    )
+    active = torch.arange(60)[None]
+    estimates = distance.jensen_shannon(word, neurons, torch.arange(1), active)
+    assert estimates.argmax() == 30
+    estimates[0, 30] = estimates.median()
+    spread = screen.Screen(neurons, values, torch.float32).spread
+    found = screen.refined_scores(word, neurons, active, estimates, spread, layer.CANDIDATES)
+    assert found.item() == pytest.approx(distance.exact_scores(word, neurons, active).item())
+
+
 def test_an_interrupted_run_repeats_no_finished_layer(tiny_model, tmp_path, monkeypatch):
     scored, score = [], layer.Scorer.layer
 
