@@ -11,6 +11,10 @@ def test_the_demo_finds_what_it_planted(tools, tiny_model, tmp_path):
     patch = re.search(r"composition +(\d+) vertices, layer 2 +\d+ vertices, (\d+) planted", said)
     assert int(patch[2]) > 0.7 * int(patch[1])
     assert re.search(r"probability +-20 ms a deviation +held-out gain 0", said)
+    table = pd.read_table(tmp_path / "reading/group/task-reading_correlations.tsv")
+    row = table.query("column == 'probability' and measure == 'GD' and method == 'spearman'")
+    assert row["partial_r"].item() < 0
+    assert row["partial_p_fwe"].item() <= 0.05
     assert "All data are simulated" in said
 
 
