@@ -14,6 +14,7 @@ from compscore_core.cache import cache_key
 from compscore_core.columns import Columns
 from compscore_core.errors import CompscoreError, listed
 from compscore_core.files import read_json
+from compscore_core.regressor import distinct
 from compscore_core.text import text_digest
 
 from .cluster import workers
@@ -60,7 +61,7 @@ def run_participant(bids_dir: Path, folder: Path, settings: Settings) -> None:
         raise_failures(failures)
     names = requests.tested(study.default_regressors)
     tested = requests.create(names)
-    regressors = [r for k, r in enumerate(tested + baseline) if r not in (tested + baseline)[:k]]
+    regressors = distinct(tested + baseline)
     log.info("Regressors: %s. Baseline: %s.", listed(names, 20), listed(baseline_names))
     with taking_notes() as doubts:
         check_language(text, regressors)

@@ -38,3 +38,8 @@ class Regressor(ABC):
 
         Whatever is put in the result's ``attrs`` is recorded in the sidecar.
         """
+
+
+def distinct(regressors: list[Regressor]) -> list[Regressor]:
+    """The first of each that are equal. A plugin's options need not be hashable."""
+    return [r for k, r in enumerate(regressors) if r not in regressors[:k]]

@@ -107,7 +107,7 @@ class Listening:
             require_times(part, part.offsets)
         if self._map and any(r.keys() & {"annotation", "section"} for r in self._mapped.values()):
             given = bool(self._settings.annotations)
-            self._choices = choices_by_map(self.scans, parts, self._map, others_in_order=given)
+            self._choices = choices_by_map(self._mapped, parts, self._map, others_in_order=given)
         else:
             self._choices = choices_by_task(self.scans, parts)
         self.scans = [scan for scan in self.scans if scan in self._choices]

@@ -17,14 +17,13 @@ log = logging.getLogger("compscore")
 
 
 def choices_by_map(
-    scans: list[Scan], parts: list[Part], run_map: RunMap, others_in_order: bool
+    rows: dict[Scan, dict[str, str]], parts: list[Part], run_map: RunMap, others_in_order: bool
 ) -> dict[Scan, tuple[int, ...]]:
-    """The sections that the map leaves open to each run."""
+    """The sections that the map leaves open to each run, given its ``rows`` there."""
     files = {name: run_map.locate(name).resolve() for name in run_map.annotations}
     offered = [(part.path.resolve(), by_value(part.name or part.path.stem)) for part in parts]
     choices = {}
-    for scan in scans:
-        row = run_map.lookup(scan.file.entities)
+    for scan, row in rows.items():
         file, section = files.get(row.get("annotation", "")), row.get("section")
         if file or section:
             choices[scan] = tuple(
@@ -41,12 +40,12 @@ def choices_by_map(
     if len(tasks := {scan.task for scan in choices}) == 1 and others_in_order:
         # A map need only name the participants whose runs cannot be paired in order.
         mapped = {scan.subject for scan in choices}
-        others = [s for s in scans if s.task in tasks and s.subject not in mapped]
+        others = [s for s in rows if s.task in tasks and s.subject not in mapped]
         choices |= dict.fromkeys(others, tuple(range(len(parts))))
         if others:
             subjects = listed(dict.fromkeys(scan.subject for scan in others))
             log.warning("Paired in order, since %s omits them: %s.", run_map.path, subjects)
-    if left := [scan.name for scan in scans if scan not in choices]:
+    if left := [scan.name for scan in rows if scan not in choices]:
         log.warning("Left out, since %s gives them no words: %s.", run_map.path, listed(left))
     return choices
 

@@ -13,7 +13,7 @@ from ..computing import compute_regressors
 from ..encoding import Baseline
 from ..errors import UsageError
 from ..registry import Registry, blaming, check_class
-from ..regressor import Regressor
+from ..regressor import Regressor, distinct
 from ..text import Text
 
 Requests = Sequence[str | Regressor]
@@ -67,14 +67,14 @@ class Terms:
         own, shared = _created(tested, defaults), _created(baseline, defaults)
         if not own:
             raise UsageError("Name at least one regressor.")
-        distinct = own + [r for r in shared if r not in own]
+        every = distinct(own + shared)
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(cache or scratch).expanduser()
-            computed = compute_regressors(text, distinct, Cache(folder), device)
+            computed = compute_regressors(text, every, Cache(folder), device)
         return cls(
             pd.concat([columns.table for columns in computed], axis=1),
             computed[: len(own)],
-            Baseline.of(c.models for r, c in zip(distinct, computed, strict=True) if r in shared),
+            Baseline.of(c.models for r, c in zip(every, computed, strict=True) if r in shared),
         )
 
 
@@ -86,4 +86,4 @@ def _created(requests: Requests, defaults: dict[str, object]) -> list[Regressor]
             raise UsageError(f"A regressor is a request or an instance; got {regressor!r}.")
         with blaming(f"Regressor {type(regressor).__name__}"):
             check_class(type(regressor))
-    return [r for k, r in enumerate(regressors) if r not in regressors[:k]]
+    return distinct(regressors)
