@@ -30,6 +30,7 @@ from compscore_core.meeg.recording import Electrophysiology, effect_scale
 from compscore_core.meeg.responses import LIGHT, MARGIN
 from compscore_core.meeg.rotation import LagRotation, Participant
 from compscore_core.meeg.sampling import Sampling
+from compscore_core.stimuli import Stimuli
 from compscore_core.timeseries.run import Run, Stretch
 
 from .measuring import DATA
@@ -79,7 +80,7 @@ class Study:
         events = np.arange(self.n_words), self.samples / RATE
         run = Run(*events, 1 / RATE, 0, self.n_samples, signals=track)
         added = mne.filter.filter_data(self.response(planted).T, *FILTER).T
-        stimuli = [slice(0, self.n_words)]
+        stimuli = Stimuli([slice(0, self.n_words)])
         return {
             name: Electrophysiology.of(
                 [(run, y + added, s) for y, s in own], stimuli, SAMPLING, name
@@ -104,7 +105,7 @@ class Study:
             Participant([clean.run for clean in own.runs], partial(recordings.get, name))
             for name, own in recordings.items()
         ]
-        stimuli, sensors = [slice(0, self.n_words)], self.sensors
+        stimuli, sensors = Stimuli([slice(0, self.n_words)]), self.sensors
         return LagRotation(
             people, None, stimuli, SAMPLING.steps, sensors.names, sensors.adjacency()
         )

@@ -25,12 +25,13 @@ from compscore_core.encoding.effects import least_squares
 from compscore_core.encoding.permutation import Inference
 from compscore_core.encoding.terms import Contrast, Terms
 from compscore_core.encoding.variance import FITTED_ONCE, Departures, Tally
+from compscore_core.stimuli import Stimuli
 from compscore_core.timeseries.cleaning import CleanRun, clean
 from compscore_core.timeseries.design import TimeSeries, design_matrix
 from compscore_core.timeseries.rotation import Listener, Rotation, rotation_test
 from compscore_core.timeseries.run import Run
 
-from .calibration import null_columns, recordings, response
+from .alice_nulls import null_columns, recordings, response
 from .measuring import DATA
 
 NULLS = [("white", 1), ("autocorrelated", 1), ("autocorrelated", 12), ("another text", 1)]
@@ -74,7 +75,9 @@ def readers(data: Path, seed: int, pull: np.ndarray | None = None, roll: int = 0
 
 def group(runs: Sequence[CleanRun], n_words: int) -> Rotation:
     rate, regions = pd.DataFrame({"rate": np.ones(n_words)}), pd.RangeIndex(runs[0].series.shape[1])
-    return Rotation([Listener.of([run]) for run in runs], rate, [slice(0, n_words)], "spm", regions)
+    return Rotation(
+        [Listener.of([run]) for run in runs], rate, Stimuli([slice(0, n_words)]), "spm", regions
+    )
 
 
 def p_values(runs: Sequence[CleanRun], x: np.ndarray, rolls: int, seed: int) -> np.ndarray:
@@ -141,7 +144,9 @@ def coverage(data: Path, draws: int) -> float:
     n_words, covered = len(alice(data)[0].words), []
     draw = null_columns(data, "autocorrelated", (n_words, 1))
     contrast, runs = Contrast(Model("x", ("x",)), _RATE), readers(data, 0)
-    people = [TimeSeries([run], pd.RangeIndex(6), [slice(0, n_words)], "spm") for run in runs]
+    people = [
+        TimeSeries([run], pd.RangeIndex(6), Stimuli([slice(0, n_words)]), "spm") for run in runs
+    ]
     rate = pd.DataFrame({"rate": np.ones(n_words)})
     regressions = [person.regressions(rate)[0] for person in people]
     for seed in range(draws):
@@ -170,7 +175,9 @@ def peak_megabytes(data: Path, n_people: int, are_readers: bool) -> float:
     )
     people = [Listener([run], partial(load, run)) for run in runs]
     tracemalloc.start()
-    null = Rotation(people, values, [slice(0, len(values))], "spm", pd.RangeIndex(n_locations))
+    null = Rotation(
+        people, values, Stimuli([slice(0, len(values))]), "spm", pd.RangeIndex(n_locations)
+    )
     next(null.distributions([Contrast(Model("x", ("x",)), _RATE)], Inference()))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

@@ -26,13 +26,14 @@ from compscore_core.encoding.permutation import ALPHA, Inference
 from compscore_core.encoding.scores import Fit, Regression, fit_regressions
 from compscore_core.encoding.terms import Contrast, Terms
 from compscore_core.encoding.variance import Difference
+from compscore_core.stimuli import Stimuli
 from compscore_core.threads import in_threads
 from compscore_core.timeseries.cleaning import CleanRun, clean
 from compscore_core.timeseries.design import TimeSeries, design_matrix, effect_scale
 from compscore_core.timeseries.rotation import Listener, Rotation
 from compscore_core.timeseries.run import Run
 
-from .calibration import recordings
+from .alice_nulls import recordings
 from .measuring import DATA
 
 # A planted response's standard deviation, over that of the recording.
@@ -52,7 +53,7 @@ class Story:
         self.n_words, self.n_regions = len(run.words), series[0].shape[1]
         rate, regions = pd.DataFrame({"rate": np.ones(self.n_words)}), pd.RangeIndex(self.n_regions)
         self.null = Rotation(
-            [Listener.of(self.whole[:1])], rate, [slice(0, len(rate))], "spm", regions
+            [Listener.of(self.whole[:1])], rate, Stimuli([slice(0, len(rate))]), "spm", regions
         )
 
 
@@ -62,7 +63,7 @@ class Draw:
     def __init__(self, story: Story, width: int, seed: int, permutations: int) -> None:
         self.story, self.random = story, np.random.default_rng([6, width, seed])
         self.inference = Inference(permutations, random_seed=seed)
-        self.stimuli = [slice(0, story.n_words)]
+        self.stimuli = Stimuli([slice(0, story.n_words)])
         self.a, self.b = (Model(name, tuple(f"{name}{k}" for k in range(width))) for name in "ab")
         noise = self.random.normal(size=(story.n_words, 2 * width))
         noise = stats.zscore(signal.lfilter([1], [1, -0.5], noise, axis=0))

@@ -16,6 +16,7 @@ from compscore_core.meeg.hearings import stimulus_series
 from compscore_core.meeg.recording import Electrophysiology
 from compscore_core.meeg.sampling import Sampling
 from compscore_core.meeg.sensors import Sensors
+from compscore_core.stimuli import Stimuli
 from compscore_core.timeseries.run import Run
 
 from .measuring import Row, agreement, command, cpu_timed, peak_gigabytes
@@ -48,7 +49,7 @@ def fit():
     sampling, sensors = Sampling(band=None), Sensors.of(mne.create_info(NAMES, 64, "eeg"))
     onsets, values, series = zip(*story(64), strict=True)
     table = pd.DataFrame(np.vstack(values), columns=COLUMNS)
-    stimuli = [slice(k * N_WORDS, (k + 1) * N_WORDS) for k in range(N_RUNS)]
+    stimuli = Stimuli([slice(k * N_WORDS, (k + 1) * N_WORDS) for k in range(N_RUNS)])
     runs = [
         Run(np.arange(span.start, span.stop), own, 1 / 64, 0.0, SECONDS * 64)
         for span, own in zip(stimuli, onsets, strict=True)

@@ -15,6 +15,7 @@ from compscore_core.encoding.clusters import Cluster, rotation_clusters
 from compscore_core.encoding.permutation import Inference
 from compscore_core.encoding.signflip import signflip_clusters
 from compscore_core.encoding.terms import Terms
+from compscore_core.stimuli import Stimuli
 from compscore_core.timeseries.alignment import Alignment
 from compscore_core.timeseries.cleaning import CleanRun, clean
 from compscore_core.timeseries.kernels import convolution
@@ -41,7 +42,7 @@ def ours(runs: list[CleanRun], values: pd.DataFrame, graph: sparse.csr_array) ->
     placed = ((alignment.place(each.run), each) for each in runs)
     baseline = PooledBaseline(pooled, values, Terms(("rate",)), placed)
     model = Model("x", tuple(values.columns[:LAYERS]), tuple(range(1, LAYERS + 1)))
-    stimuli = [slice(k, k + SECTION_WORDS) for k in range(0, len(values), SECTION_WORDS)]
+    stimuli = Stimuli([slice(k, k + SECTION_WORDS) for k in range(0, len(values), SECTION_WORDS)])
     found = rotation_test(baseline, values, stimuli, model, 1000, 0, CLUSTER_P)
     return rotation_clusters(found.excursions, graph, 1)
 

@@ -21,13 +21,14 @@ from compscore_core.defaults import HIGH_PASS
 from compscore_core.encoding.permutation import Inference
 from compscore_core.encoding.terms import Contrast, Terms
 from compscore_core.signals import with_signals
+from compscore_core.stimuli import Stimuli
 from compscore_core.timeseries.cleaning import CleanRun, clean
 from compscore_core.timeseries.kernels import SIGNAL_RATE, convolution
 from compscore_core.timeseries.rotation import Listener, Rotation
 from compscore_core.timeseries.run import Run, Stretch
 from compscore_core.tracks import resampled
 
-from .calibration import recordings, response
+from .alice_nulls import recordings, response
 from .intervals import STRENGTH, Draw, Story
 from .measuring import DATA, command
 
@@ -53,7 +54,7 @@ def p_values(runs: Sequence[CleanRun], samples: np.ndarray, rolls: int, seed: in
     """Each region's p_fwe for a signal on top of word rate."""
     values = table(runs[0].run, samples)
     people, regions = [Listener.of([run]) for run in runs], pd.RangeIndex(runs[0].series.shape[1])
-    group = Rotation(people, values, [slice(0, len(runs[0].run.words))], "spm", regions)
+    group = Rotation(people, values, Stimuli([slice(0, len(runs[0].run.words))]), "spm", regions)
     contrast = Contrast(Model("x", tuple(values.columns[1:])), Terms(("rate",)))
     return next(group.distributions([contrast], Inference(rolls, random_seed=seed))).p_fwe
 

@@ -22,6 +22,7 @@ class Settings:
     skip_bids_validator: bool = False
 
     regressor: tuple[str, ...] = ()
+    controls: str = "full"
     baseline: tuple[str, ...] = ()
     plugin: tuple[Path, ...] = ()
     model: str | None = None
@@ -33,11 +34,13 @@ class Settings:
     annotations: tuple[Path, ...] = ()
     word_tier: str | None = None
     word_columns: tuple[str, ...] = ()
+    word_rows: str | None = None
     transcript: tuple[Path, ...] = ()
     trees: Path | None = None
     audio: tuple[Path, ...] = ()
     run_map: Path | None = None
-    stimulus_offset: float = 0.0
+    stimulus_offset: float | None = None
+    start_event: str | None = None
     offset_from_events: bool = False
     fixations: str | None = None
 
@@ -74,6 +77,7 @@ class Settings:
     compare: tuple[tuple[str, ...], ...] = ()
     between: tuple[str, ...] = ()
     compare_tasks: tuple[tuple[str, ...], ...] = ()
+    keep_timing: bool = False
     plot_atlas: Path | None = None
     group_name: str | None = None
     no_reports: bool = False
@@ -116,7 +120,7 @@ GROUP_OPTIONS = (
     "random_seed",
 )
 # What only the group level reads. The participant level does not remember these.
-QUESTIONS = ("compare", "between", "compare_tasks", "plot_atlas", "group_name")
+QUESTIONS = ("compare", "between", "compare_tasks", "keep_timing", "plot_atlas", "group_name")
 
 
 def flag(name: str) -> str:

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
 
 Request = TypeVar("Request")
 
+CONTROLS = ("full", "minimal", "none")
 HIGH_PASS = 1 / 128
 HIGHEST_HIGH_PASS = 0.1
 # For M/EEG: the lags in seconds, and the band and the rate in Hz.

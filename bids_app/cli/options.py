@@ -10,7 +10,13 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from compscore_core.defaults import HIGHEST_HIGH_PASS, MOST_SPILLOVER, TRANSFORMS, WORD_RULES
+from compscore_core.defaults import (
+    CONTROLS,
+    HIGHEST_HIGH_PASS,
+    MOST_SPILLOVER,
+    TRANSFORMS,
+    WORD_RULES,
+)
 from compscore_core.errors import UsageError, listed
 from compscore_core.files import read_text
 
@@ -55,13 +61,18 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "space": ("Use recordings in this space.", {"metavar": "LABEL"}),
     "assume_space": ("The space of recordings whose names give none.", {"metavar": "LABEL"}),
     "recordings": (
-        "Find fMRI runs by a path with * and fields, as in 'afni/{sub}/errts.{task}+tlrc.HEAD'.",
+        "Find runs by a path with * and fields, as in 'afni/{sub}/errts.{task}+tlrc.HEAD'.",
         {"metavar": "PATTERN"},
     ),
     "bids_filter_file": ("JSON of pybids filters on the recordings.", {"type": _PATH}),
     "derivatives": ("Where the preprocessed data are.", {"type": _PATH, "metavar": "DIR..."}),
     "skip_bids_validator": ("Do not check dataset_description.json.", _FLAG),
     "regressor": ("A regressor, in place of the defaults. Repeatable.", _REQUEST),
+    "controls": (
+        "The default baseline, which --baseline adds to. minimal has word rate and position, and "
+        "for reading length, frequency and position. [full]",
+        {"type": click.Choice(CONTROLS)},
+    ),
     "baseline": ("Add a regressor to the baseline. Repeatable.", _REQUEST),
     "plugin": ("A Python file of regressors. Repeatable.", {"type": _PATH, "multiple": True}),
     "model": ("A Hugging Face name or a folder. [openai-community/gpt2]", {"metavar": "NAME"}),
@@ -78,6 +89,10 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
         "A word table's headers, as in word=token onset=tmin offset=tmax.",
         {"metavar": "ROLE=HEADER..."},
     ),
+    "word_rows": (
+        "The rows of a word table that are words, as in 'type=word_onset*'.",
+        {"metavar": "COLUMN=GLOB"},
+    ),
     "transcript": (
         "The text with its case and punctuation.",
         {"type": _PATH, "metavar": "FILE..."},
@@ -89,6 +104,10 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "trees": ("A bracketed parse of each sentence.", {"type": _PATH}),
     "run_map": ("A table of which run gets which words.", {"type": _PATH}),
     "stimulus_offset": ("Seconds to add to every word's time. [0]", {"type": float}),
+    "start_event": (
+        "The events' row, by its trial_type or value, at which the stimulus starts.",
+        {"metavar": "NAME"},
+    ),
     "offset_from_events": ("Also add the onset of each run's stim_file in its events.", _FLAG),
     "fixations": (
         "For reading during fMRI or M/EEG: a word's events are a reader's first or all fixations.",
@@ -175,6 +194,7 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
         {"metavar": "COLUMN..."},
     ),
     "compare_tasks": ("Test task A minus task B.", {"multiple": True, "metavar": "A B"}),
+    "keep_timing": ("Go on although the check of the words' timing fails.", _FLAG),
     "plot_atlas": ("Draw the parcels on a brain, by their atlas's file.", {"type": _PATH}),
     "group_name": (
         "Write group-NAME/ and group-NAME.html, beside other groups.",
@@ -200,7 +220,7 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
 ALL = tuple(_OPTIONS)
 FOR_WORDS = (
     *("regressor", "plugin", "model", "language", "context", "device"),
-    *("word_tier", "word_columns", "transcript", "trees"),
+    *("word_tier", "word_columns", "word_rows", "transcript", "trees"),
     *("config", "work_dir", "nprocs", "random_seed"),
 )
 

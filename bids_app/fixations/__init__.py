@@ -34,7 +34,7 @@ def pair_words(dataset: Dataset, runs: Sequence[RecordedRun], settings: Settings
         transcripts=settings.transcript,
         trees=settings.trees,
         run_map=settings.run_map,
-        offset=settings.stimulus_offset,
+        offset=settings.stimulus_offset or 0.0,
         offset_from_events=settings.offset_from_events,
         required_tasks=settings.task,
     )

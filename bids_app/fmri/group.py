@@ -81,7 +81,7 @@ class FmriGroup:
         self.null = Rotation(
             [person.listener() for person in people],
             analysis.standardised,
-            list(analysis.record.spans.values()),
+            analysis.stimuli,
             settings.hrf,
             self.locations.ids,
             adjacency,

@@ -19,6 +19,7 @@ FMRI = Modality(
         *("_seg-<atlas>_timeseries.tsv", ".ptseries.nii", "_atlas-<atlas>_bold.h5"),
     ),
     options=(
+        *("start_event", "word_rows"),
         *("annotations", "word_tier", "word_columns", "transcript", "run_map", "stimulus_offset"),
         *("offset_from_events", "audio", "fixations", "word_boxes"),
         *("space", "mask", "atlas", "voxels", "confounds", "high_pass", "dummy_scans", "hrf"),

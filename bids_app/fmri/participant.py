@@ -73,7 +73,7 @@ class FmriJob:
         return digest(stamps, *prepared, *filter(None, (p.mean_fd for p in self.planned)))
 
     def read(self, analysis: Analysis) -> FmriSeries:
-        settings, stimuli = stored.FmriSettings.of(analysis), list(analysis.record.spans.values())
+        settings, stimuli = stored.FmriSettings.of(analysis), analysis.stimuli
         runs, locations = self._clean(settings.high_pass)
         recording = FmriSeries(runs, locations.ids, stimuli, settings.hrf, locations)
         recording.check(str(self.who))

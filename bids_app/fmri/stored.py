@@ -118,7 +118,7 @@ class Stored(Mapping[str, Fit]):
         space, ids = self.receipt.locations, pd.Index(self._arrays["locations"])
         self.locations = self.target = Locations(space.kind, space.space, ids, space.grid)
         self._settings = FmriSettings.of(analysis)
-        self._stimuli = list(analysis.record.spans.values())
+        self._stimuli = analysis.stimuli
         self._models = {model.name: model for model in analysis.record.models}
 
     def __getitem__(self, model: str) -> Fit:

@@ -87,7 +87,7 @@ class FmriStudy:
                 ParticipantTask(entities["sub"], settings.pool_tasks or entities["task"])
             ].append(scan)
         self.participants = list(self.scans)
-        self.stimulus_offset = settings.stimulus_offset
+        self.stimulus_offset = settings.stimulus_offset or 0.0
         self.run_map: RunMapRecord | None = RunMapRecord(
             rows=self.pairing.map_rows(),
             runs={str(who): [*map(self.pairing.map_row, own)] for who, own in self.scans.items()},
@@ -115,7 +115,8 @@ class FmriStudy:
             "confounds": self.confounds,
             "bids_filter_file": filters and content_digest(filters),
             **settings.given("pool_tasks", "voxels", "high_pass", "dummy_scans", "hrf"),
-            **settings.given("stimulus_offset", "offset_from_events", "fixations"),
+            "stimulus_offset": self.stimulus_offset,
+            **settings.given("offset_from_events", "start_event", "word_rows", "fixations"),
             **settings.given("assume_space", "cut_volumes", "slice_time_ref"),
         }
         if settings.recordings:

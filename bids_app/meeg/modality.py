@@ -23,6 +23,7 @@ def _modality(name: str) -> Modality:
         endings=(f"_{datatype}.{formats}", f"_raw.fif in {datatype}/"),
         options=(
             *("annotations", "word_tier", "word_columns", "transcript", "run_map"),
+            *("start_event", "word_rows"),
             *("stimulus_offset", "offset_from_events", "audio", "lags", "band", "resample"),
             *("fixations", "word_boxes"),
         ),

@@ -14,6 +14,7 @@ from compscore_core.meeg.recording import Electrophysiology
 from compscore_core.meeg.rotation import Participant
 from compscore_core.meeg.sampling import Sampling
 from compscore_core.meeg.sensors import Sensors
+from compscore_core.stimuli import Stimuli
 from compscore_core.timeseries.run import Run
 
 from ..output.analysis import Analysis
@@ -47,8 +48,8 @@ def sampling(analysis: Analysis) -> Sampling:
     return msgspec.convert(analysis.record.settings, Sampling)
 
 
-def stimuli(analysis: Analysis) -> list[slice]:
-    return stimulus_rows(list(analysis.record.spans.values()), analysis.record.track_sizes)
+def stimuli(analysis: Analysis) -> Stimuli:
+    return stimulus_rows(analysis.stimuli, analysis.record.track_sizes)
 
 
 def store(

@@ -82,7 +82,9 @@ class MeegStudy:
         self.settings = vars(self.sampling) | {
             "recordings": f"{version} {runs[0].file.suffix}".strip(),
             "bids_filter_file": filters and content_digest(filters),
-            **settings.given("pool_tasks", "stimulus_offset", "offset_from_events", "fixations"),
+            "stimulus_offset": settings.stimulus_offset or 0.0,
+            **settings.given("pool_tasks", "offset_from_events", "start_event", "word_rows"),
+            **settings.given("fixations"),
         }
 
     def stimuli(self, task: str) -> list[str]:

@@ -18,6 +18,7 @@ from compscore_core.digests import digest
 from compscore_core.errors import DataError, MissingInputError
 from compscore_core.files import read_json, sidecar_path
 from compscore_core.signals import with_signals
+from compscore_core.stimuli import Stimuli
 
 from ..sidecars import FORMAT_VERSION, has_digest, write_sidecar
 from .inventory import Inventory
@@ -38,6 +39,7 @@ class Analysis:
     computed    the regressors of words, if they are in memory; otherwise they are read when needed
     samples     the same for signals: each one's table, under the name of its first column
     group_name  which of the folder's groups is meant
+    spelling    the words, if they are in memory
     """
 
     folder: Path
@@ -45,6 +47,7 @@ class Analysis:
     computed: pd.DataFrame | None = None
     samples: Mapping[str, pd.DataFrame] | None = None
     group_name: str | None = None
+    spelling: Sequence[str] | None = None
 
     @classmethod
     def find(cls, folder: Path) -> "Analysis | None":
@@ -106,6 +109,13 @@ class Analysis:
         # Reading the values first refuses a table that is missing or has changed.
         index = self.values.index
         return pd.concat(map(read_words, self.tables)).set_axis(index)
+
+    @cached_property
+    def stimuli(self) -> Stimuli:
+        spans = list(self.record.spans.values())
+        if self.spelling is None and len(spans) > 1:
+            return Stimuli(spans, self.words["word"].tolist())
+        return Stimuli(spans, self.spelling or ())
 
     def correlations(self, task: str, columns: list[str]) -> pd.DataFrame:
         """Pearson's r over the task's words, between those of the columns that vary."""

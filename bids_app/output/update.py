@@ -124,7 +124,8 @@ class Update:
             for r in record.regressors
         ]
         values = values.reindex(columns=[name for r in regressors for name in r.columns])
-        analysis = Analysis(folder, replace(record, regressors=regressors), values, samples)
+        record = replace(record, regressors=regressors)
+        analysis = Analysis(folder, record, values, samples, spelling=words.text.words)
         return cls(analysis, words, old.record.fingerprint if old else None, overwrite)
 
     def commit(self) -> None:

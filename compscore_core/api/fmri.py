@@ -16,6 +16,7 @@ from ..encoding.clusters import ROW
 from ..encoding.findings import analyse_group
 from ..encoding.permutation import Inference
 from ..errors import DataError, UsageError, listed
+from ..stimuli import Stimuli
 from ..text import Text
 from ..timeseries.cleaning import CleanRun, clean
 from ..timeseries.design import TimeSeries, effect_scale
@@ -117,7 +118,7 @@ def analyse_fmri(
     sources = needed_sources([*regressors, *baseline], text)
     people, tracks = with_tracks(people, participants, sources, len(text), SIGNAL_RATE)
     graph = None if adjacency is None else _graph(adjacency, len(locations))
-    stimuli = text.spans("stimulus")
+    stimuli = Stimuli.of(text)
     recordings = {name: TimeSeries(runs, locations, stimuli, hrf) for name, runs in people.items()}
     for name, recording in recordings.items():
         recording.check(f"participant {name}")

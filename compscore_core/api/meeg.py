@@ -23,6 +23,7 @@ from ..meeg.rotation import Participant
 from ..meeg.sample import Sample
 from ..meeg.sampling import Sampling
 from ..meeg.sensors import Sensors
+from ..stimuli import Stimuli
 from ..text import Text, no_text
 from ..timeseries.cleaning import CleanRun
 from ..timeseries.run import Run, checked_durations
@@ -106,7 +107,7 @@ def analyse_meeg(
         text, regressors, controls, cache, device, False, tracks, seed=random_seed
     )
     values = computed.standardised
-    stimuli = stimulus_rows(text.spans("stimulus"), {own.key: own.n_samples for own in tracks})
+    stimuli = stimulus_rows(Stimuli.of(text), {own.key: own.n_samples for own in tracks})
 
     own = {}
     for name, given in participants.items():

@@ -1,14 +1,16 @@
 """What a run presented: its columns as series in time, and its hearings of each stimulus."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ..errors import DataError
 from ..signals import first_rows
+from ..stimuli import Stimuli
 from ..timeseries.cleaning import CleanRun
+from ..timeseries.hearings import hearings
 from ..timeseries.run import Run
 
 log = logging.getLogger("compscore")
@@ -17,11 +19,12 @@ log = logging.getLogger("compscore")
 _MOST_OUTSIDE = 0.1
 
 
-def stimulus_rows(words: Sequence[slice], track_sizes: Mapping[str, int]) -> list[slice]:
+def stimulus_rows(words: Stimuli, track_sizes: Mapping[str, int]) -> Stimuli:
     """Each stimulus's rows among the values. Without ``words``, each track is a stimulus."""
     if words:
-        return list(words)
-    return [slice(row, row + track_sizes[key]) for key, row in first_rows(0, track_sizes).items()]
+        return words
+    firsts = first_rows(0, track_sizes)
+    return Stimuli([slice(row, row + track_sizes[key]) for key, row in firsts.items()])
 
 
 def within_recording(run: Run, words_file: str, name: str) -> Run:
@@ -93,21 +96,6 @@ def stimulus_series(run: Run, values: np.ndarray, first: int, stop: int) -> np.n
     return series.T
 
 
-def hearings(run: Run, stimuli: Sequence[slice]) -> Iterator[tuple[int, Run]]:
-    """Each time that the run presented a stimulus: its number, and the run with those words alone.
-
-    A stimulus starts again where its words go back by over half of it, unless they were read.
-    """
-    stimulus = np.searchsorted([span.stop for span in stimuli], run.words, side="right")
-    for number in np.unique(stimulus).tolist():
-        own = np.flatnonzero(stimulus == number)
-        own = own[np.argsort(run.offsets[own], kind="stable")]
-        size = stimuli[number].stop - stimuli[number].start
-        again = (np.diff(run.words[own]) < -size / 2) & (not run.is_read)
-        for events in np.split(own, 1 + np.flatnonzero(again)):
-            yield number, run.only(events)
-
-
 def cut_to_words(run: Run) -> tuple[Run, slice]:
     """The run from its first word to a second after its last, and which samples those were."""
     at = samples_of(run, run.offsets).clip(0, run.n_volumes - 1)
@@ -116,7 +104,7 @@ def cut_to_words(run: Run) -> tuple[Run, slice]:
     return replace(run, start_time=start_time, n_volumes=stop - first), slice(first, stop)
 
 
-def heard(runs: Sequence[CleanRun], stimuli: Sequence[slice]) -> list[CleanRun]:
+def heard(runs: Sequence[CleanRun], stimuli: Stimuli) -> list[CleanRun]:
     """Each hearing as a run of its own, so that the order of stimuli in a run does not matter."""
     parts = []
     for clean in runs:

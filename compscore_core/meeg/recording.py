@@ -11,6 +11,7 @@ import pandas as pd
 from ..encoding.effects import EffectScale
 from ..encoding.ridge import Folds
 from ..errors import DataError, listed
+from ..stimuli import Stimuli
 from ..timeseries.cleaning import CleanRun
 from ..timeseries.design import volume_blocks, volume_folds
 from ..timeseries.run import Run
@@ -39,14 +40,14 @@ class Electrophysiology:
     sensors: Sensors
     deviations: np.ndarray
     locations: pd.Index
-    stimuli: Sequence[slice]
+    stimuli: Stimuli
     sampling: Sampling
 
     @classmethod
     def of(
         cls,
         runs: Sequence[tuple[Run, np.ndarray, Sensors]],
-        stimuli: Sequence[slice],
+        stimuli: Stimuli,
         sampling: Sampling,
         participant: str,
     ) -> "Electrophysiology":

@@ -23,10 +23,12 @@ from ..encoding.group import NullDistribution
 from ..encoding.permutation import ALPHA, Inference, check_memory
 from ..encoding.terms import Contrast, Terms
 from ..progress import track
+from ..stimuli import Stimuli
 from ..threads import Spread, in_threads
 from ..timeseries.alignment import Alignment
+from ..timeseries.hearings import hearings
 from ..timeseries.run import Run
-from .hearings import has_marks, hearings, samples_of, stimulus_series
+from .hearings import has_marks, samples_of, stimulus_series
 from .recording import Electrophysiology
 from .responses import LIGHT
 
@@ -50,7 +52,7 @@ class LagRotation:
         self,
         participants: Sequence[Participant],
         values: pd.DataFrame,
-        stimuli: Sequence[slice],
+        stimuli: Stimuli,
         steps: range,
         locations: pd.Index,
         adjacency: sparse.csr_array | None,
@@ -77,11 +79,7 @@ class LagRotation:
         terms, columns = contrast.reference.without(contrast.model), list(contrast.model.columns)
         size = len(self.steps) * len(self.locations)
         check_memory(inference.n_permutations, 16 * size * len(columns))
-        # A roll is a share of each stimulus's length.
-        shares = np.random.default_rng(inference.random_seed).random(
-            (inference.n_permutations + 1, len(self.stimuli))
-        )
-        shares[0] = 0
+        shares = self.stimuli.draw_rolls(inference.n_permutations, inference.random_seed)
         values = self.values[columns].to_numpy(float)
         own = _orthogonal(values, self.values[list(terms.columns)].to_numpy(float))
         rolls = self._in_time if self._rolls_in_time(values) else self._along_words
@@ -131,13 +129,10 @@ class LagRotation:
         epochs, tested = self._word_epochs(terms)
         words = values[: self.n_words]
         white = (words @ _whitening(words.T @ words, 0)).astype(np.float32)
-        starts, sizes = np.array([(s.start, s.stop - s.start) for s in self.stimuli]).T
-        stimulus = np.repeat(np.arange(len(sizes)), sizes)
-        place, by_lag = np.arange(self.n_words) - starts[stimulus], []
+        by_lag = []
         step = max(1, _COLUMNS_AT_ONCE // white.shape[1])
         for batch in np.split(shares, range(step, len(shares), step)):
-            shift = (batch * sizes).astype(int)[:, stimulus]
-            rolled = white[starts[stimulus] + (place - shift) % sizes[stimulus]].swapaxes(1, 2)
+            rolled = white[self.stimuli.rolled_rows(batch).T].swapaxes(1, 2)
             products = rolled.reshape(-1, self.n_words) @ epochs
             by_lag.append(_over_columns(products.reshape(*rolled.shape[:2], len(self.steps), -1)))
         sizes = np.concatenate(by_lag)

@@ -13,14 +13,16 @@ from scipy import fft
 
 from ..errors import DataError, UsageError, listed
 from ..progress import track
+from ..stimuli import Stimuli
 from ..timeseries.alignment import Alignment
 from ..timeseries.cleaning import CleanRun
+from ..timeseries.hearings import hearings
 from ..timeseries.pooling import noise_ceilings, pool_runs
 from ..timeseries.quality import quality_table
 from ..timeseries.rotation import Listener
 from ..timeseries.run import Run
 from ..timeseries.synchrony import Synchrony, synchrony
-from .hearings import cut_to_words, has_marks, heard, hearings
+from .hearings import cut_to_words, has_marks, heard
 from .recording import Electrophysiology
 from .rotation import LagRotation, OwnRotations, Participant
 from .sampling import Sampling
@@ -47,7 +49,7 @@ class Sample:
         self,
         people: Mapping[str, Participant],
         own: Mapping[str, Sensors],
-        stimuli: Sequence[slice],
+        stimuli: Stimuli,
         sampling: Sampling,
     ) -> None:
         self.people, self.stimuli, self.sampling = people, stimuli, sampling

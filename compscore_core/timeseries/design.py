@@ -13,6 +13,7 @@ from ..encoding.effects import EffectScale
 from ..encoding.ridge import Folds
 from ..encoding.scores import Design, Regression
 from ..errors import DataError, listed
+from ..stimuli import Stimuli
 from .cleaning import CleanRun, residual
 from .kernels import FIR_BIN, FIR_BINS, convolution
 from .run import Run
@@ -37,7 +38,7 @@ class TimeSeries:
 
     runs: Sequence[CleanRun]
     locations: pd.Index
-    stimuli: Sequence[slice]
+    stimuli: Stimuli
     hrf: str
 
     @property
@@ -95,18 +96,19 @@ def effect_scale(hrf: str) -> EffectScale:
     return EffectScale(lags, "SD of the signal per SD of {column}")
 
 
-def volume_blocks(run: Run, stimuli: Sequence[slice], stretch: float = STRETCH) -> np.ndarray:
+def volume_blocks(run: Run, stimuli: Stimuli, stretch: float = STRETCH) -> np.ndarray:
     """A number for each volume's stretch of the story, which is that of the last word before it.
 
     Stretches count from a stimulus's first word, so they are the same whenever it started.
     Readers each have their own pace, so theirs are as many words as a typical reader takes in.
     """
-    stimulus = np.searchsorted([span.stop for span in stimuli], run.words, side="right")
+    stimulus = stimuli.number_of(run.words)
+    story = stimuli.story[stimulus]
     if run.is_read:
         place = run.words - np.array([span.start for span in stimuli])[stimulus]
-        return (stimulus * 2**20 + place // round(_WORDS_A_SECOND * stretch))[_last_events(run)]
+        return (story * 2**20 + place // round(_WORDS_A_SECOND * stretch))[_last_events(run)]
     elapsed = run.offsets - pd.Series(run.offsets).groupby(stimulus).transform("min").to_numpy()
-    return (stimulus * 2**20 + (elapsed // stretch).astype(int))[_last_events(run)]
+    return (story * 2**20 + (elapsed // stretch).astype(int))[_last_events(run)]
 
 
 def _last_events(run: Run) -> np.ndarray:
@@ -125,15 +127,14 @@ def _reading_order(runs: Sequence[CleanRun]) -> np.ndarray:
     return ndimage.median_filter(firsts[word], 25)[firsts]
 
 
-def what_is_held_out(runs: Sequence[CleanRun], stimuli: Sequence[slice]) -> str:
+def what_is_held_out(runs: Sequence[CleanRun], stimuli: Stimuli) -> str:
     """What `volume_folds` holds out of these runs: `stimulus` or `block`."""
     heard = np.concatenate([clean.run.words for clean in runs])
-    stimulus = np.searchsorted([span.stop for span in stimuli], heard, side="right")
-    return "stimulus" if len(np.unique(stimulus)) >= 3 else "block"
+    return "stimulus" if len(np.unique(stimuli.story_of(heard))) >= 3 else "block"
 
 
 def volume_folds(
-    runs: Sequence[CleanRun], stimuli: Sequence[slice], gap: float = GAP, most: int = MOST_FOLDS
+    runs: Sequence[CleanRun], stimuli: Stimuli, gap: float = GAP, most: int = MOST_FOLDS
 ) -> Folds:
     """Hold out whole stimuli or, with under three, contiguous blocks of each.
 
@@ -141,14 +142,16 @@ def volume_folds(
     heard twice is held out both times. Within a run, a gap parts training from test volumes.
     """
     heard = np.unique(np.concatenate([clean.run.words for clean in runs]))
-    stimulus = np.searchsorted([span.stop for span in stimuli], heard, side="right")
-    _, rank, sizes = np.unique(stimulus, return_inverse=True, return_counts=True)
-    if what_is_held_out(runs, stimuli) == "stimulus":
-        fold_of_heard = rank % most
-    else:
-        fold_of_heard = np.concatenate([np.arange(size) * BLOCKS // size for size in sizes])
-        if runs[0].run.is_read:
-            fold_of_heard[np.lexsort((_reading_order(runs), stimulus))] = fold_of_heard.copy()
+    # Of a word's copies, the first that was heard decides the fold of them all.
+    _, firsts, word = np.unique(stimuli.original[heard], return_index=True, return_inverse=True)
+    story = stimuli.story_of(heard[firsts])
+    _, rank, sizes = np.unique(story, return_inverse=True, return_counts=True)
+    fold_of_word = rank % most
+    if what_is_held_out(runs, stimuli) == "block":
+        order = _reading_order(runs)[firsts] if runs[0].run.is_read else firsts
+        blocks = [np.arange(size) * BLOCKS // size for size in sizes]
+        fold_of_word[np.lexsort((order, story))] = np.concatenate(blocks)
+    fold_of_heard = fold_of_word[word]
     tests, trains = [], []
     for clean in runs:
         run = clean.run

@@ -1,12 +1,13 @@
 """The in-sample fit of a model whose rows are rolled along the words of each stimulus."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..columns import Model
+from ..stimuli import Stimuli
 from .pace_rolls import AverageReader, PaceRolls
 from .pooled_baseline import PooledBaseline, ridge_penalty
 from .signal_rolls import SignalRolls
@@ -18,11 +19,10 @@ _COLUMNS_AT_ONCE = 512
 class Rollable:
     """One model's ``values`` (rows, columns). ``stimulus`` has the number of each word's."""
 
-    def __init__(self, values: pd.DataFrame, stimuli: Sequence[slice], model: Model) -> None:
+    def __init__(self, values: pd.DataFrame, stimuli: Stimuli, model: Model) -> None:
         self.values = np.ascontiguousarray(values[list(model.columns)], np.float32)
         self.n_columns = len(model.columns)
-        self.starts, self.sizes = np.array([(s.start, s.stop - s.start) for s in stimuli]).T
-        self.stimulus = np.repeat(np.arange(len(stimuli)), self.sizes)
+        self.stimuli, self.stimulus = stimuli, stimuli.number_of(np.arange(stimuli[-1].stop))
         # Rolling along the words leaves a constant, such as word rate, as it was. Words without
         # a value are 0 and do not count.
         valued = [part[part.any(1)] for part in (self.values[span] for span in stimuli)]
@@ -34,10 +34,8 @@ class Rollable:
 
     def rolled(self, shares: np.ndarray) -> np.ndarray:
         """From shares (rolls, stimuli) of each stimulus's words to (rows, rolls, columns)."""
-        start, size = self.starts[self.stimulus, None], self.sizes[self.stimulus, None]
-        shift = (shares * self.sizes).astype(int).T[self.stimulus]
         order = np.tile(np.arange(len(self.values))[:, None], len(shares))
-        order[: len(start)] = start + (order[: len(start)] - start - shift) % size
+        order[: len(self.stimulus)] = self.stimuli.rolled_rows(shares)
         return self.values.take(order, axis=0)
 
 
@@ -89,7 +87,7 @@ class Rolls:
         if reader and not model.varies_by_word:
             self.in_time = PaceRolls(pooled, values, model.stimulus, reader)
         elif values[len(model.stimulus) :].any():
-            self.in_time = SignalRolls(baseline, values, model.stimulus)
+            self.in_time = SignalRolls(baseline, values, model.stimuli)
         elif not model.varies_by_word:
             self.in_time = TimeRolls(pooled, values, model.stimulus)
 

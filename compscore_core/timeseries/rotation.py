@@ -19,6 +19,7 @@ from ..encoding.permutation import ALPHA, Inference, check_memory
 from ..encoding.terms import Contrast, Terms
 from ..errors import listed
 from ..progress import track
+from ..stimuli import Stimuli
 from ..threads import Spread, in_threads
 from .alignment import Alignment, Place
 from .cleaning import CleanRun
@@ -56,7 +57,7 @@ class Rotation:
         self,
         participants: Sequence[Listener],
         values: pd.DataFrame,
-        stimuli: Sequence[slice],
+        stimuli: Stimuli,
         hrf: str,
         locations: pd.Index,
         adjacency: sparse.csr_array | None = None,
@@ -128,7 +129,7 @@ class Rotation:
 def rotation_test(
     baseline: PooledBaseline | ReaderBaseline,
     values: pd.DataFrame,
-    stimuli: Sequence[slice],
+    stimuli: Stimuli,
     model: Model,
     n_rolls: int,
     seed: int,
@@ -147,9 +148,7 @@ def rotation_test(
     )
     # Each roll's shares are held, and its fits twice.
     check_memory(n_rolls, 8 * (len(stimuli) + int(rolls.usable.sum())))
-    # A roll is a share of each stimulus's length. The first is the identity.
-    shares = np.random.default_rng(seed).random((n_rolls + 1, len(stimuli)))
-    shares[0] = 0
+    shares = stimuli.draw_rolls(n_rolls, seed)
     pieces = np.split(shares, range(rolls.piece, len(shares), rolls.piece))
     by_layer = cluster_p is not None and len(model.layers) > 1
     fitted = spread(partial(_fit, rolls, by_layer), pieces, f"Rotating {model.name}")

@@ -17,7 +17,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from ..stimuli import Stimuli
 from .alignment import JITTER
+from .hearings import hearings
 from .pooled_baseline import PooledBaseline
 from .run import Run, Stretch
 
@@ -33,15 +35,15 @@ class _Hearing:
 
 
 class SignalRolls:
-    """``values`` is (words + samples, columns), and ``stimulus`` has each word's stimulus."""
+    """``values`` is (words + samples, columns)."""
 
-    def __init__(self, baseline: PooledBaseline, values: np.ndarray, stimulus: np.ndarray) -> None:
+    def __init__(self, baseline: PooledBaseline, values: np.ndarray, stimuli: Stimuli) -> None:
         self._pooled, runs = baseline.pooled, baseline.pooled.runs
         explained = _explained(baseline, values)
         self._staying = self._pooled.design(explained[:, None]).swapaxes(1, 2)
         # The last row is the source of what rolls in from beyond a track's end.
         self._values = np.vstack([values - explained, np.zeros_like(values[:1])])
-        self._windows = list(_windows(runs, stimulus, len(values)))
+        self._windows = list(_windows(runs, stimuli, len(values)))
 
     def designs(self, shares: np.ndarray) -> np.ndarray:
         """From shares (rolls, stimuli) of each window to (rows, rolls, lags, columns)."""
@@ -82,15 +84,20 @@ def _sampling(run: Run, stretch: Stretch, n_rows: int) -> sparse.csr_array:
 
 
 def _windows(
-    runs: Iterable[Run], stimulus: np.ndarray, n_rows: int
+    runs: Iterable[Run], stimuli: Stimuli, n_rows: int
 ) -> Iterator[tuple[int, np.ndarray]]:
     """Each stimulus's number, with rows that roll together. ``n_rows`` stands for no sample."""
-    hearings = [hearing for run in runs for hearing in _hearings(run, stimulus)]
-    hearings.sort(key=lambda h: (-len(h.words), h.stimulus, h.stretch.first_row, h.offsets[0]))
+    heard = [
+        _Hearing(int(stimuli.story[number]), stimuli.original[part.words], part.offsets, stretch)
+        for run in runs
+        for number, part in hearings(run, stimuli)
+        for stretch in run.signals
+    ]
+    heard.sort(key=lambda h: (-len(h.words), h.stimulus, h.stretch.first_row, h.offsets[0]))
     # For each stimulus, its fullest hearing at each pace. A run that stopped early follows it.
     leaders: dict[int, list[_Hearing]] = {}
     taken = np.zeros(n_rows, bool)
-    for hearing in hearings:
+    for hearing in heard:
         for leader in leaders.setdefault(hearing.stimulus, []):
             if (delay := _delay(hearing, leader)) is not None:
                 break
@@ -109,18 +116,12 @@ def _windows(
             yield hearing.stimulus, rows[free]
 
 
-def _hearings(run: Run, stimulus: np.ndarray) -> Iterator[_Hearing]:
-    """A new hearing starts where the stimulus changes or starts again."""
-    breaks = 1 + np.flatnonzero((np.diff(stimulus[run.words]) != 0) | (np.diff(run.words) <= 0))
-    for words, offsets in zip(
-        np.split(run.words, breaks), np.split(run.offsets, breaks), strict=True
-    ):
-        for stretch in run.signals:
-            yield _Hearing(int(stimulus[words[0]]), words, offsets, stretch)
-
-
 def _delay(hearing: _Hearing, leader: _Hearing) -> float | None:
     """The seconds by which its words come after the leader's; None if that varies."""
     _, own, theirs = np.intersect1d(hearing.words, leader.words, return_indices=True)
     delays = hearing.offsets[own] - leader.offsets[theirs]
-    return float(np.median(delays)) if len(own) and np.ptp(delays) <= 2 * JITTER else None
+    if not len(own):
+        return None
+    # A copy of a story may time a few of its words otherwise.
+    delay = float(np.median(delays))
+    return delay if np.mean(np.abs(delays - delay) <= 2 * JITTER) >= 0.9 else None

@@ -20,6 +20,7 @@ from compscore_core.meeg.recording import Electrophysiology
 from compscore_core.meeg.responses import MARGIN
 from compscore_core.meeg.sampling import Sampling
 from compscore_core.meeg.sensors import Sensors
+from compscore_core.stimuli import Stimuli
 from compscore_core.timeseries.run import Run, Stretch
 
 RATE = 20
@@ -57,7 +58,7 @@ def listener(noise=1.0, spoil=None):
         runs.append((run, series.astype(np.float32), SENSORS))
     if spoil:
         spoil(runs[0][1])
-    return Electrophysiology.of(runs, [slice(0, 200)], SAMPLING, "someone"), values
+    return Electrophysiology.of(runs, Stimuli([slice(0, 200)]), SAMPLING, "someone"), values
 
 
 def test_scores_equal_nested_cross_validation_done_the_slow_way():
@@ -122,7 +123,7 @@ def test_weights_equal_those_of_mnes_receptive_field(penalty):
         np.zeros(0, int), np.zeros(0), 1 / RATE, 0.0, 900, signals=(Stretch(0, 900, 0, RATE),)
     )
     runs = [(with_marks(run, ""), y.astype(np.float32), SENSORS)]
-    recording = Electrophysiology.of(runs, [slice(0, 900)], SAMPLING, "someone")
+    recording = Electrophysiology.of(runs, Stimuli([slice(0, 900)]), SAMPLING, "someone")
     (own,) = recording.regressions(pd.DataFrame(x, columns=["a", "b"]))
     ours = own.weights(Contrast(AB.model, Terms()), penalty)
     ridge = Ridge(900 * penalty, fit_intercept=False)

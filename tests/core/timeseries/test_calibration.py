@@ -3,7 +3,7 @@
 import pytest
 from scipy import stats
 
-from benchmarks import calibration
+from benchmarks import alice_nulls as calibration
 
 # A permutation test is exact with any number of rolls, and 19 are the fewest that reach 0.05.
 DRAWS, ROLLS = 200, 19

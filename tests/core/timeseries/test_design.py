@@ -10,6 +10,7 @@ from nilearn.glm.first_level import compute_regressor
 
 from compscore_core.columns import standardised
 from compscore_core.errors import DataError
+from compscore_core.stimuli import Stimuli
 from compscore_core.timeseries.cleaning import clean
 from compscore_core.timeseries.design import GAP, design_matrix, volume_folds
 from compscore_core.timeseries.kernels import convolution
@@ -65,7 +66,7 @@ def test_a_column_is_standardised_before_it_is_convolved():
 @given(st.lists(st.integers(0, 11), min_size=1, max_size=14))
 def test_no_passage_is_on_both_sides_of_a_fold(stories):
     runs = [cleaned(heard(300 * story, seed=story)) for story in stories]
-    folds = volume_folds(runs, [slice(300 * k, 300 * k + 300) for k in range(12)])
+    folds = volume_folds(runs, Stimuli([slice(300 * k, 300 * k + 300) for k in range(12)]))
     assert (folds.test.sum(0) == 1).all()
     story, time = np.repeat(stories, 150), np.tile(2.0 * np.arange(150), len(stories))
     for test, train in zip(folds.test, folds.train, strict=True):
@@ -78,4 +79,4 @@ def test_no_passage_is_on_both_sides_of_a_fold(stories):
 
 def test_a_scan_too_short_to_split_is_refused():
     with pytest.raises(DataError, match="too few to hold any out"):
-        volume_folds([cleaned(heard(n_words=20, n_volumes=20))], [slice(0, 20)])
+        volume_folds([cleaned(heard(n_words=20, n_volumes=20))], Stimuli([slice(0, 20)]))

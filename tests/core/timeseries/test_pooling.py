@@ -16,6 +16,7 @@ from compscore_core.encoding.permutation import Inference, check_memory
 from compscore_core.encoding.scores import Fit
 from compscore_core.encoding.terms import Contrast, Terms
 from compscore_core.errors import DataError, UsageError
+from compscore_core.stimuli import Stimuli
 from compscore_core.timeseries.alignment import Alignment
 from compscore_core.timeseries.cleaning import clean, drifts
 from compscore_core.timeseries.kernels import convolution
@@ -41,7 +42,10 @@ def response(run, column):
     return convolution(run, WORDS, "spm") @ VALUES[[column]].to_numpy()
 
 
-def group(runs, hrf="spm", stimuli=(slice(0, WORDS),)):
+ONE_STORY = Stimuli([slice(0, WORDS)])
+
+
+def group(runs, hrf="spm", stimuli=ONE_STORY):
     locations = pd.RangeIndex(runs[0].series.shape[1])
     return Rotation([Listener.of([each]) for each in runs], VALUES, stimuli, hrf, locations)
 
@@ -135,7 +139,7 @@ def test_a_wide_baseline_leaves_nothing_to_its_own_summary_or_else_warns(width, 
     values = band.assign(x=summary + 0.5 * rng.normal(size=WORDS))
     series = 9 * convolution(STORY, WORDS, "spm") @ np.c_[summary] + rng.normal(size=(100, 1))
     listener = Listener.of([clean(STORY, series, HIGH_PASS)])
-    null = Rotation([listener], values, [slice(0, WORDS)], "spm", pd.RangeIndex(1))
+    null = Rotation([listener], values, Stimuli([slice(0, WORDS)]), "spm", pd.RangeIndex(1))
     contrast = Contrast(Model("x", ("x",)), Terms((), (tuple(band.columns),)))
     (found,) = null.distributions([contrast], Inference(99))
     assert ("more columns than half the volumes" not in caplog.text) == is_safe
@@ -147,7 +151,7 @@ def test_runs_are_loaded_again_only_if_unlike_and_once_for_a_reference():
     contrasts = Contrast.over(Terms(("rate",)), [Model(name, (name,)) for name in "xyz"])
     for runs, passes in [([clean(STORY, y, HIGH_PASS) for y in noise], 0), (uneven([0, 0])[0], 1)]:
         people = [Listener([each.run], Mock(return_value=[each])) for each in runs]
-        null = Rotation(people, VALUES, [slice(0, WORDS)], "spm", pd.RangeIndex(3))
+        null = Rotation(people, VALUES, Stimuli([slice(0, WORDS)]), "spm", pd.RangeIndex(3))
         before = people[0].load.call_count
         assert len(list(null.distributions(contrasts, Inference(19)))) == 3
         assert people[0].load.call_count - before == passes

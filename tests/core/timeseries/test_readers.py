@@ -12,6 +12,7 @@ from scipy import linalg
 from compscore_core import DataError, FmriRun, Text, UsageError, analyse_fmri
 from compscore_core.columns import Model
 from compscore_core.encoding.terms import Terms
+from compscore_core.stimuli import Stimuli
 from compscore_core.timeseries import readers
 from compscore_core.timeseries.alignment import Alignment
 from compscore_core.timeseries.cleaning import clean
@@ -25,7 +26,7 @@ from compscore_core.timeseries.rotation import Listener, Rotation
 from compscore_core.timeseries.run import Run
 
 SIZE = 300
-STIMULI = [slice(0, SIZE), slice(SIZE, 2 * SIZE)]
+STIMULI = Stimuli([slice(0, SIZE), slice(SIZE, 2 * SIZE)])
 VALUES = pd.DataFrame(np.random.default_rng(0).normal(size=(2 * SIZE, 3)), columns=[*"abc"])
 VALUES["rate"] = 1.0
 
@@ -87,7 +88,7 @@ def test_shuffled_sentences_leave_most_volumes_for_training_and_no_word_on_both_
     order = random.permutation(np.arange(1200).reshape(-1, 12)).ravel()
     runs = [reading(random, order) for _ in range(1 + twice)]
     cleaned = [clean(run, random.normal(size=(run.n_volumes, 1)), 0) for run in runs]
-    folds = volume_folds(cleaned, [slice(0, 1200)])
+    folds = volume_folds(cleaned, Stimuli([slice(0, 1200)]))
     assert folds.train.mean(1).min() > 0.5
     last = [run.words[(run.offsets.searchsorted(run.times) - 1).clip(0)] for run in runs]
     for test, train in zip(folds.test, folds.train, strict=True):

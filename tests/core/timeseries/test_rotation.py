@@ -8,12 +8,13 @@ from threadpoolctl import threadpool_limits
 
 from compscore_core.columns import Model, standardised
 from compscore_core.encoding.terms import Terms
+from compscore_core.stimuli import Stimuli
 from compscore_core.timeseries.cleaning import clean, drifts
 from compscore_core.timeseries.kernels import convolution
 from compscore_core.timeseries.rotation import Listener, Rotation, rotation_test
 from compscore_core.timeseries.run import Run
 
-STIMULI, LISTENERS, ROLLS = [slice(0, 200), slice(200, 450)], (3, 2), 70
+STIMULI, LISTENERS, ROLLS = Stimuli([slice(0, 200), slice(200, 450)]), (3, 2), 70
 HIGH_PASS = 1 / 128
 
 
@@ -99,7 +100,7 @@ def test_word_rate_is_rolled_in_time_since_no_roll_along_the_words_changes_it():
     series = np.outer(convolution(run, 200, "spm").sum(1), [3, 0]) + rng.normal(size=(200, 2))
     values = pd.DataFrame({"rate": np.ones(200)})
     baseline, model = fitted([clean(run, series, HIGH_PASS)], values), Model("rate", ("rate",))
-    p = rotation_test(baseline, values, [slice(0, 200)], model, 199, 0).p_fwe
+    p = rotation_test(baseline, values, Stimuli([slice(0, 200)]), model, 199, 0).p_fwe
     assert p[0] <= 0.02 < 0.05 < p[1]
 
 
@@ -127,7 +128,7 @@ def test_the_least_p_is_what_an_overwhelming_effect_gets(x, distinct):
     values = standardised(pd.DataFrame({"x": x, "rate": 1.0}))
     series = convolution(run, 200, "spm") @ values[["x"]] + rng.normal(0, 0.01, (200, 1))
     baseline, model = fitted([clean(run, series, HIGH_PASS)], values, "rate"), Model("x", ("x",))
-    found = rotation_test(baseline, values, [slice(0, 200)], model, 499, 0)
+    found = rotation_test(baseline, values, Stimuli([slice(0, 200)]), model, 499, 0)
     shifts = (200 * np.random.default_rng(0).random(500)[1:]).astype(int)
     assert found.least_p == (1 + np.sum(shifts % distinct == 0)) / 500
     assert found.least_p == pytest.approx(found.p_fwe[0])

@@ -6,6 +6,7 @@ import pandas as pd
 from compscore_core.columns import Model
 from compscore_core.encoding.terms import Terms
 from compscore_core.signals import with_signals
+from compscore_core.stimuli import Stimuli
 from compscore_core.timeseries.cleaning import clean
 from compscore_core.timeseries.design import design_matrix
 from compscore_core.timeseries.rolls import Rollable, Rolls
@@ -20,7 +21,7 @@ def test_what_a_signal_shares_with_word_rate_stays_in_place():
     loud = np.bincount(np.round(2 * offsets).astype(int), minlength=n_samples)
     samples = pd.DataFrame({"loud": loud + random.normal(0, 0.5, n_samples)})
     values = with_signals(pd.DataFrame({"rate": np.ones(n_words)}), [({"a": n_samples}, samples)])
-    runs, stimuli = [clean(run, random.normal(size=(200, 1)), 0.01)], [slice(0, n_words)]
+    runs, stimuli = [clean(run, random.normal(size=(200, 1)), 0.01)], Stimuli([slice(0, n_words)])
     null = Rotation([Listener.of(runs)], values, stimuli, "spm", pd.RangeIndex(1))
     model = Rollable(values, stimuli, Model("loud", ("loud",)))
     rolls = Rolls(null.baseline(Terms(("rate",))), model)

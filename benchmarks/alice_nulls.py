@@ -23,6 +23,7 @@ from compscore_core.encoding.group import NullDistribution, test_group
 from compscore_core.encoding.permutation import Inference
 from compscore_core.encoding.scores import Fit
 from compscore_core.encoding.terms import Contrast, Terms
+from compscore_core.stimuli import Stimuli
 from compscore_core.timeseries.alignment import Alignment
 from compscore_core.timeseries.cleaning import CleanRun, clean, orthonormal, residual
 from compscore_core.timeseries.kernels import convolution
@@ -68,7 +69,7 @@ class Listeners:
     ) -> NullDistribution:
         values = pd.DataFrame(stats.zscore(x)).add_prefix("x")
         layers = tuple(range(1, x.shape[1] + 1)) if cluster_p and x.shape[1] > 1 else ()
-        model, words = Model("x", tuple(values.columns), layers), [slice(0, self.n_words)]
+        model, words = Model("x", tuple(values.columns), layers), Stimuli([slice(0, self.n_words)])
         return rotation_test(self.baseline, values, words, model, rolls, seed, cluster_p, _in_turn)
 
 
@@ -216,7 +217,7 @@ def false_with_offsets(data: Path, in_time: bool, draws: int, rolls: int) -> int
             late = (with_own_offset(run, np.roll(y, roll, 0), random.uniform(0, 8)) for y in series)
             group = Listeners([clean(*each, HIGH_PASS) for each in late])
         if in_time:
-            model, words = Model("rate", ("rate",)), [slice(0, group.n_words)]
+            model, words = Model("rate", ("rate",)), Stimuli([slice(0, group.n_words)])
             test = rotation_test(group.fit(Terms()), group.controls, words, model, rolls, seed)
         else:
             test = group.test(random.normal(size=(group.n_words, 1)), rolls, seed, None)
@@ -233,7 +234,10 @@ def false_families(data: Path, draws: int, rolls: int) -> tuple[int, int]:
         pd.DataFrame({"rate": np.ones(len(run.words))}),
         pd.RangeIndex(series[0].shape[1]),
     )
-    group, found = Rotation(people, rate, [slice(0, len(rate))], "spm", regions), np.zeros(2, int)
+    group, found = (
+        Rotation(people, rate, Stimuli([slice(0, len(rate))]), "spm", regions),
+        np.zeros(2, int),
+    )
     contrasts = Contrast.over(Terms(("rate",)), models)
     fits = {"unused": {model.name: Fit(*np.zeros((3, len(regions)))) for model in models}}
     for seed in range(draws):
