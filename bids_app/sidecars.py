@@ -17,7 +17,7 @@ from compscore_core.errors import UsageError
 from compscore_core.escaping import MISSING, escape
 from compscore_core.files import own_sidecar, sidecar_path, write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 BIDS_VERSION = "1.11.0"
 # Its presence marks a folder as compscore's output.
 ANALYSIS_RECORD = Path("logs", "analysis.json")

@@ -58,7 +58,7 @@ class Analysis:
         try:
             content = read_json(path)
             version = content.get("FormatVersion", FORMAT_VERSION)
-            if version == FORMAT_VERSION:
+            if version in range(1, FORMAT_VERSION + 1):
                 return cls(folder, msgspec.convert(content, AnalysisRecord))
         except (DataError, msgspec.ValidationError) as error:
             raise DataError(
@@ -66,8 +66,8 @@ class Analysis:
                 "this one's cache as -w."
             ) from None
         raise DataError(
-            f"{folder} has format version {version}, and this compscore reads version "
-            f"{FORMAT_VERSION}. Upgrade compscore."
+            f"{folder} has format version {version}, and this compscore reads versions up "
+            f"to {FORMAT_VERSION}. Upgrade compscore."
         )
 
     @cached_property

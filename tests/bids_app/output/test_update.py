@@ -51,9 +51,9 @@ def test_every_table_has_a_versioned_sidecar_and_a_later_format_is_refused(level
     level("group")
     sidecars = [json.loads(p.with_suffix(".json").read_text()) for p in story.out.rglob("*.tsv")]
     assert len(sidecars) >= 5
-    assert all(s["FormatVersion"] == 1 and "torch" in s["SoftwareVersions"] for s in sidecars)
+    assert all(s["FormatVersion"] == 2 and "torch" in s["SoftwareVersions"] for s in sidecars)
     record = story.out / "logs/analysis.json"
-    record.write_text(json.dumps(json.loads(record.read_text()) | {"FormatVersion": 2}))
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"FormatVersion": 3}))
     assert "Upgrade compscore" in level("group", status=65)
 
 
