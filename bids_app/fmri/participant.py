@@ -1,7 +1,7 @@
 """One participant's fMRI job: reading and cleaning their runs, and writing their results."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -130,4 +130,4 @@ class FmriJob:
         runs, places = zip(*in_threads(read, self.planned, f"Reading {self.who}"), strict=True)
         locations = union(places, [planned.scan.name for planned in self.planned])
         pairs = zip(runs, places, strict=True)
-        return [replace(c, series=own.aligned(c.series, locations)) for c, own in pairs], locations
+        return [stored.aligned(cleaned, place, locations) for cleaned, place in pairs], locations

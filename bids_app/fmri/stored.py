@@ -1,7 +1,7 @@
 """A participant's `desc-clean` files: all that the group level needs of them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,7 @@ from compscore_core.timeseries.cleaning import CleanRun, nuisance_basis
 from compscore_core.timeseries.design import TimeSeries
 from compscore_core.timeseries.rotation import Listener
 from compscore_core.timeseries.run import Run
+from compscore_core.timeseries.signal_scale import SignalScale
 
 from ..output.analysis import Analysis
 from ..output.arrays import StoredArrays
@@ -88,7 +89,9 @@ def store(
     for k, clean in enumerate(runs):
         arrays |= {f"series/{k}": clean.series, f"words/{k}": clean.run.words}
         arrays |= {f"offsets/{k}": clean.run.offsets, f"nuisance/{k}": clean.nuisance}
-        arrays |= run_arrays(clean.run, k)
+        arrays |= run_arrays(clean.run, k) | {f"unit/{k}": np.array(clean.scale.unit)}
+        if clean.scale.per_sd is not None:
+            arrays[f"per_sd/{k}"] = clean.scale.per_sd
     for prefix, own in fits.items():
         for model, fit in own.items():
             for name, values in vars(fit).items():
@@ -103,6 +106,14 @@ def store(
         "The receipt beside it has the rest."
     )
     write_sidecar(path, {"Description": description} | analysis.record.provenance)
+
+
+def aligned(clean: CleanRun, locations: Locations, target: Locations) -> CleanRun:
+    """Put a run that has ``locations`` in the places of ``target``."""
+    scale = clean.scale
+    if scale.per_sd is not None:
+        scale = replace(scale, per_sd=locations.aligned(scale.per_sd, target))
+    return replace(clean, series=locations.aligned(clean.series, target), scale=scale)
 
 
 class Stored(Mapping[str, Fit]):
@@ -163,11 +174,15 @@ class Stored(Mapping[str, Fit]):
     def _clean_runs(self, runs: Sequence[Run]) -> list[CleanRun]:
         cleaned = []
         for k, run in enumerate(runs):
-            series = self.locations.aligned(self._arrays[f"series/{k}"], self.target)
+            series = self._arrays[f"series/{k}"]
             kept = np.isfinite(series).any(1)
             if self.receipt.nuisance_stored:
                 nuisance = self._arrays[f"nuisance/{k}"]
             else:
                 nuisance = nuisance_basis(run, self._settings.high_pass, kept)
-            cleaned.append(CleanRun(run, series, kept, nuisance))
-        return cleaned
+            scale = SignalScale()
+            if f"unit/{k}" in self._arrays:
+                unit, per_sd = self._arrays[f"unit/{k}"].item(), self._arrays.get(f"per_sd/{k}")
+                scale = SignalScale(unit, per_sd)
+            cleaned.append(CleanRun(run, series, kept, nuisance, scale))
+        return [aligned(clean, self.locations, self.target) for clean in cleaned]

@@ -1,10 +1,11 @@
 """Removing drifts and confounds from a run, and from its design alike."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from .run import Run
+from .signal_scale import SignalScale, is_standardised
 
 _LOCATIONS_AT_ONCE = 4096
 
@@ -14,12 +15,14 @@ class CleanRun:
     """``series`` (volumes, locations) is NaN at dropped volumes and at unusable locations.
 
     ``kept`` marks the other volumes, and ``nuisance`` is an orthonormal basis over them.
+    ``scale`` says what the series' SD of 1 stands for.
     """
 
     run: Run
     series: np.ndarray
     kept: np.ndarray
     nuisance: np.ndarray
+    scale: SignalScale = field(default_factory=SignalScale)
 
     @property
     def has_confounds(self) -> bool:
@@ -72,6 +75,7 @@ def clean(
     kept = np.ones(run.n_volumes, bool) if kept is None else kept
     nuisance = nuisance_basis(run, high_pass, kept, confounds)
     cleaned = np.full(series.shape, np.nan, np.float32)
+    mean, sd, cleaned_sd = np.zeros((3, series.shape[1]))
     for start in range(0, series.shape[1], _LOCATIONS_AT_ONCE):
         where = slice(start, start + _LOCATIONS_AT_ONCE)
         values = series[kept, where].astype(np.float64)
@@ -80,5 +84,10 @@ def clean(
         spread = rest.std(0)
         # What is left of a constant is float32's rounding.
         varies = spread > 2e-7 * np.abs(values).max(0)
-        cleaned[kept, where] = rest / np.where(varies, spread, np.nan)
-    return CleanRun(run, cleaned, kept, nuisance)
+        cleaned_sd[where] = np.where(varies, spread, np.nan)
+        cleaned[kept, where] = rest / cleaned_sd[where]
+        mean[where], sd[where] = values.mean(0), values.std(0)
+    scale = SignalScale.of(mean, sd, cleaned_sd)
+    if is_standardised(series, kept, np.isfinite(cleaned_sd)):
+        scale = SignalScale("standardised")
+    return CleanRun(run, cleaned, kept, nuisance, scale)

@@ -17,6 +17,7 @@ from ..stimuli import Stimuli
 from .cleaning import CleanRun, residual
 from .kernels import FIR_BIN, FIR_BINS, convolution
 from .run import Run
+from .signal_scale import SignalScale
 
 log = logging.getLogger("compscore")
 
@@ -45,6 +46,18 @@ class TimeSeries:
     def unusable(self) -> np.ndarray:
         """Marks the locations that are constant or missing in some run, and so get no fit."""
         return np.any([np.isnan(clean.series[clean.kept.argmax()]) for clean in self.runs], axis=0)
+
+    @property
+    def signal_scale(self) -> SignalScale:
+        """What 1 SD of the cleaned series stands for, over all runs."""
+        sizes = [int(clean.kept.sum()) for clean in self.runs]
+        return SignalScale.over_runs([clean.scale for clean in self.runs], sizes)
+
+    @property
+    def percent_per_sd(self) -> np.ndarray | None:
+        """Each location's percent signal change for 1 SD, if the series came with their means."""
+        scale = self.signal_scale
+        return scale.per_sd if scale.unit == "percent" else None
 
     @property
     def blocks(self) -> np.ndarray:
