@@ -13,13 +13,14 @@ from .ffn import FeedForward
 from .fixation_duration import FixationDuration
 from .frequency import Frequency
 from .hidden_state import HiddenState
-from .length_by_frequency import LengthByFrequency
+from .length_by_frequency import FrequencySquared, LengthByFrequency, WordLengthSquared
 from .node_count import NodeCount
-from .position import Position
+from .position import FirstWord, LastWord, Position, Punctuation
 from .probability import Probability
 from .shallow_lm import ShallowLM
 from .stim_signal import Signal
 from .surprisal import Surprisal
+from .word_duration import WordDuration
 from .word_length import WordLength
 from .word_rate import WordRate
 
@@ -35,16 +36,22 @@ def compscore_regressors() -> list[type[Regressor]]:
         Entropy,
         Features,
         FeedForward,
+        FirstWord,
         FixationDuration,
         Frequency,
+        FrequencySquared,
         HiddenState,
+        LastWord,
         LengthByFrequency,
         NodeCount,
         Position,
         Probability,
+        Punctuation,
         ShallowLM,
         Signal,
         Surprisal,
+        WordDuration,
         WordLength,
+        WordLengthSquared,
         WordRate,
     ]

@@ -10,7 +10,10 @@ from compscore_core.shallow.training import train
 from compscore_core.testing import check_regressor
 from compscore_plugins import compscore_regressors
 
-NEEDING_MORE = ("column", "features", "fixation-duration", "node-count", "shallow-lm", "signal")
+NEEDING_MORE = (
+    *("column", "features", "fixation-duration", "node-count", "shallow-lm", "signal"),
+    "word-duration",
+)
 REQUESTS = [cls.name for cls in compscore_regressors() if cls.name not in NEEDING_MORE] + [
     "attention:reduce=sum",
     "composition:exact=true,weights=random",
