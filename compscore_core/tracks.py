@@ -1,10 +1,13 @@
 """What a run heard besides its words: a sound, or a table of signals such as a BIDS `_stim`."""
 
 import math
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 import numpy as np
@@ -77,7 +80,10 @@ class SoundFile:
         import soundfile
 
         try:
-            duration = soundfile.info(require(path)).duration
+            info = soundfile.info(require(path))
+            duration = info.duration
+            if info.format == "MP3":
+                duration = sum(map(len, _blocks(path))) / info.samplerate
         except (soundfile.SoundFileError, TypeError) as error:
             raise _unreadable(path, error) from None
         if not duration:
@@ -90,16 +96,68 @@ class SoundFile:
         from scipy.signal import resample_poly
 
         try:
-            with soundfile.SoundFile(self.path) as file:
-                blocks = file.blocks(2**20, dtype="float32", always_2d=True)
-                mono, own_rate = np.concatenate([b.mean(1) for b in blocks]), file.samplerate
+            mono = np.concatenate([block.mean(1) for block in _blocks(self.path)])
+            file_rate = soundfile.info(self.path).samplerate
         except soundfile.SoundFileError as error:
             raise _unreadable(self.path, error) from None
         if not np.isfinite(mono).all() or not mono.any():
             raise DataError(
                 f"{self.path} is silent or damaged, or its channels cancel. Save it again as mono."
             )
-        return resample_poly(mono, rate, own_rate)
+        return resample_poly(mono, rate, file_rate)
+
+
+def _blocks(path: Path) -> Iterator[np.ndarray]:
+    """A file's samples, in pieces of (samples, channels), for as long as any are decoded."""
+    with _opened(path) as file:
+        while len(block := file.read(2**20, dtype="float32", always_2d=True)):
+            yield block
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    """The file as a `soundfile.SoundFile` that can be read to its true end.
+
+    If an MP3 has no header with its length, libsndfile guesses that from the first frame's bit
+    rate, and reads no further. From a pipe it cannot guess, and so it reads everything.
+    """
+    import soundfile
+
+    if soundfile.info(path).format == "MP3":
+        content = _without_id3(path.read_bytes())
+        with _piped(content) as pipe, soundfile.SoundFile(pipe, closefd=False) as stream:
+            # A file that does state its length claims to be seekable, which a pipe is not.
+            if not stream.seekable():
+                yield stream
+                return
+    with soundfile.SoundFile(path) as file:
+        yield file
+
+
+def _without_id3(content: bytes) -> bytes:
+    """In a pipe, libsndfile cannot pass over a long tag, such as one with a picture."""
+    while content.startswith(b"ID3"):
+        size = sum(byte << 7 * k for k, byte in enumerate(reversed(content[6:10])))
+        content = content[10 + size :]
+    return content
+
+
+@contextmanager
+def _piped(content: bytes) -> Iterator[int]:
+    """A file descriptor from which ``content`` can be read."""
+    source, sink = os.pipe()
+
+    def write() -> None:
+        with suppress(OSError), os.fdopen(sink, "wb") as file:
+            file.write(content)
+
+    writer = Thread(target=write)
+    writer.start()
+    try:
+        yield source
+    finally:
+        os.close(source)
+        writer.join()
 
 
 def play_sounds(sounds: Sequence[tuple[SoundFile, float]], rate: float) -> Playing:

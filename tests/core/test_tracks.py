@@ -82,3 +82,19 @@ def test_a_file_without_sound_is_named(tmp_path):
     soundfile.write(tmp_path / "cancels.wav", np.tile([0.5, -0.5], (100, 1)), 100)
     with pytest.raises(DataError, match="its channels cancel"):
         SoundFile.of(tmp_path / "cancels.wav").samples(100)
+
+
+@pytest.mark.parametrize("tag", [0, 300_000], ids=["bare", "with a picture"])
+@pytest.mark.parametrize("start", [0, 3], ids=["loud first", "silent first"])
+def test_an_mp3_without_a_header_has_its_true_length(tmp_path, start, tag):
+    sound = np.zeros(4 * 44_100)
+    sound[start * 44_100 :][:44_100] = np.random.default_rng(0).uniform(-0.5, 0.5, 44_100)
+    soundfile.write(path := tmp_path / "a.mp3", sound, 44_100, bitrate_mode="VARIABLE")
+    content = path.read_bytes()
+    size = bytes(tag >> shift & 127 for shift in (21, 14, 7, 0))
+    id3 = b"ID3\3\0\0" + size + bytes(tag) if tag else b""
+    path.write_bytes(id3 + content[content.index(b"\xff\xfb", content.index(b"Xing") + 200) :])
+    file = SoundFile.of(path)
+    assert file.duration == pytest.approx(4, abs=0.06)
+    loud = np.flatnonzero(np.abs(file.samples(1000)) > 0.02) / 1000
+    np.testing.assert_allclose(loud[[0, -1]], [start, start + 1], atol=0.06)
