@@ -70,6 +70,7 @@ class Table:
         """A column as floats, with NaN where missing."""
         cells = self.cells[column].tolist()
         if (values := _plain_numbers(cells)) is not None:
+            self._check_points(cells, column)
             return values
         if any("," in cell for cell in cells):
             cells = self._without_commas(cells, column)
@@ -98,12 +99,27 @@ class Table:
             return cells
         doubtful = (row for row, c in enumerate(cells) if "." in c and _THOUSANDS.fullmatch(c))
         if (row := next(doubtful, None) if self._decimal_commas else first) is not None:
-            raise DataError(
-                f"{self._place(row, column)}: the {'comma' if row == first else 'point'} in "
-                f"{cells[row]!r} may mark decimals or thousands. Write numbers with a decimal "
-                "point and no other mark."
-            )
+            raise self._ambiguous(row, column)
         return [cell.replace(",", ".") for cell in cells]
+
+    def _check_points(self, cells: list[str], column: str) -> None:
+        """Where commas mark decimals, 1.779 may be a whole number. 0.25 beside it settles that."""
+        pointed = (cell for cell in cells if "." in cell and cell != ".")
+        first = next(pointed, "")
+        is_doubtful = _THOUSANDS.fullmatch(first) and all(map(_THOUSANDS.fullmatch, pointed))
+        if is_doubtful and self._decimal_commas:
+            raise self._ambiguous(cells.index(first), column)
+
+    def _ambiguous(self, row: int, column: str) -> DataError:
+        cell = self.cells[column].iloc[row]
+        mark = (
+            f"the {'comma' if ',' in cell else 'point'} in {cell!r} may mark decimals or thousands"
+        )
+        others = "" if "," in cell else ", since other numbers have decimal commas"
+        return DataError(
+            f"{self._place(row, column)}: {mark}{others}. Write all numbers with a decimal point "
+            "and no other mark."
+        )
 
     @cached_property
     def _decimal_commas(self) -> bool:
@@ -111,7 +127,7 @@ class Table:
         for name, column in self.cells.items():
             marked = [cell for cell in column.tolist() if "," in cell]
             if (
-                normalised(str(name)) not in ("word", "words")
+                normalised(str(name)) not in ("word", "words", "token")
                 and all(map(NUMBER.fullmatch, marked))
                 and not all(map(_THOUSANDS.fullmatch, marked))
             ):
