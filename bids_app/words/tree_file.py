@@ -18,6 +18,8 @@ _ESCAPE = re.compile(r"-[LR][RSC]B-|\\(?=[/*])", re.IGNORECASE)
 _QUOTED_CELL = re.compile(r'(?:^|(?<=[,;\t])) *"((?:[^"]|"")*)" *(?=[,;\t]|$)', re.MULTILINE)
 # A bracket in a title, as in `Trees (version 2)`, neither starts a cell nor holds another.
 _TREE_START = re.compile(r"(?:^|(?<=[,;\t])) *\((?![^\s()]+\))|\(\s*+[^\s()]*+\s*+\(")
+# Only a whole tree has such a label. Other lines may have lost their indent.
+_ROOT = re.compile(r"\(\s*(\(|(ROOT|TOP)\b)")
 DEEPEST_TREE = 200
 _BRACKET_ADVICE = "Balance its brackets, and write those of the text as -LRB- and -RRB-."
 
@@ -55,7 +57,7 @@ def _bracketed(text: str, path: Path) -> Iterator[tuple[int, str]]:
     pieces: list[str] = []
     for number, line in enumerate(text.split("\n"), 1):
         line = re.sub(r"(?<=\))[,;\s]+$", "", line)
-        if depth and line.startswith("("):
+        if depth and _starts_another(line, pieces, number - first):
             break
         start = 0
         if not depth:
@@ -83,6 +85,15 @@ def _bracketed(text: str, path: Path) -> Iterator[tuple[int, str]]:
         raise DataError(f"{path}, line {first}: the tree is never closed. {_BRACKET_ADVICE}")
     if skipped := [repr(piece.strip()[:40]) for piece in outside if re.search(r"[^\W\d]", piece)]:
         log.info("%s: text outside the trees is passed over: %s.", path, listed(skipped, 3))
+
+
+def _starts_another(line: str, pieces: list[str], lines_above: int) -> bool:
+    """Whether a line starts a tree, though the one in ``pieces`` is still open."""
+    if _ROOT.match(line):
+        return True
+    # In a file with a tree a line, they all begin alike.
+    is_one_line = lines_above == 1 and "".join(pieces).rstrip().endswith(")")
+    return is_one_line and line.startswith("".join(pieces[:2]))
 
 
 def _parse(brackets: str, line: int, path: Path) -> Parse:
