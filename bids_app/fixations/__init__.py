@@ -34,7 +34,8 @@ def pair_words(dataset: Dataset, runs: Sequence[RecordedRun], settings: Settings
         transcripts=settings.transcript,
         trees=settings.trees,
         run_map=settings.run_map,
-        offset=settings.stimulus_offset or 0.0,
+        offset=settings.stimulus_offset,
+        start_event=settings.start_event,
         offset_from_events=settings.offset_from_events,
         required_tasks=settings.task,
     )
@@ -103,11 +104,13 @@ class FixationPairing(Pairing):
         if (
             sources.transcripts
             or sources.offset_from_events
+            or sources.start_event is not None
             or any(entry.names_words or entry.transcript for entry in self._entries.values())
         ):
             raise UsageError(
-                "Fixations say which word was read, and when. So --fixations takes no --transcript "
-                "or --offset-from-events, and only offsets from a --run-map."
+                "Fixations say which word was read, and when. So --fixations takes no "
+                "--transcript, --offset-from-events or --start-event, and only offsets from a "
+                "--run-map."
             )
         if paths := self._annotation_paths():
             found = fixations_in_events(dataset, runs, paths, sources.fields, self._stimuli)

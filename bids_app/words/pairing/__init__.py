@@ -8,6 +8,9 @@ A dataset's words come from one of two places:
   order and the lengths of the runs decide.
 
 The run map (see `run_map`) can also give a run its own transcript and its own offset.
+
+Where the events may start a story late (see `cues`), annotations are refused until the user says
+where their clock starts.
 """
 
 import logging
@@ -47,10 +50,12 @@ class WordSources:
     transcripts: Sequence[Path] = ()
     trees: Path | None = None
     run_map: Path | None = None
-    offset: float = 0.0
-    """Seconds to add to the words' times, where the run map gives no offset."""
+    offset: float | None = None
+    """Seconds to add to the words' times, where the run map gives no offset. None if not given."""
     offset_from_events: bool = False
     """Whether also to add the onset at which each run's events start its `stim_file`."""
+    start_event: str | None = None
+    """Or else, the name of the event whose onset to add."""
     required_tasks: Sequence[str] = ()
     """For these, a lack of words is an error. Other tasks without words are left out."""
 
@@ -78,14 +83,22 @@ class Pairing:
         # The runs that heard all of their sections, and those whose one section was named for them.
         self._heard_all: set[RecordedRun] = set() if paths else set(runs)
         self._named = {run for run, entry in self._entries.items() if entry.names_words}
-        self._playbacks = Playbacks(dataset, runs if paths else (), sources.offset_from_events)
+        if sources.offset_from_events and sources.start_event is not None:
+            raise UsageError(
+                "--offset-from-events and --start-event both start the words. Use one."
+            )
+        self._playbacks = Playbacks(
+            dataset, runs if paths else (), sources.offset_from_events, sources.start_event
+        )
         if paths:
             self._sections = self._read_annotations(paths, runs)
-            self._playbacks.warn_of_starts({run: self._shift(run) for run in self._sections})
-        elif sources.offset_from_events:
+            stated = filter(self._has_offset, self._sections)
+            self._playbacks.warn_of_starts({run: self.given_offset(run) for run in stated})
+        elif self._playbacks.moves_words:
+            option = "--offset-from-events" if sources.offset_from_events else "--start-event"
             raise UsageError(
-                "--offset-from-events is for --annotations. Words in an _events.tsv are on their "
-                "run's clock already."
+                f"{option} is for --annotations. Words in an _events.tsv are on their run's clock "
+                "already."
             )
         elif any(entry.section for entry in self._entries.values()):
             raise UsageError(f"{sources.run_map} names sections. Give their --annotations.")
@@ -103,14 +116,23 @@ class Pairing:
     def given_offset(self, run: RecordedRun) -> float:
         """The seconds that the run map, or else --stimulus-offset, adds to the run's words."""
         offset = self._entries[run].offset
-        return float(self._sources.offset if offset is None else offset)
+        return float((self._sources.offset or 0) if offset is None else offset)
+
+    def mapped_offset(self, run: RecordedRun) -> float:
+        """The seconds by which the run map moves the run's words, beyond --stimulus-offset."""
+        return self.given_offset(run) - (self._sources.offset or 0)
+
+    @property
+    def follows_events(self) -> bool:
+        """Whether the events place the words, so that an offset corrects the events' clock."""
+        return self.from_events or self._playbacks.moves_words
 
     def map_rows(self) -> list[dict[str, str | float]]:
         """The run map's rows, and one for --stimulus-offset unless a row gives all runs theirs."""
         rows = self._map.portable_rows() if self._map else []
         if self._map and self._map.lookup({}).offset is not None:
             return rows
-        return [{"offset": float(self._sources.offset)}, *rows]
+        return [{"offset": float(self._sources.offset or 0)}, *rows]
 
     def map_row(self, run: RecordedRun) -> dict[str, str | float]:
         """The row of a run map that would give this run the offset that it has."""
@@ -138,6 +160,10 @@ class Pairing:
             if run in self._failures:
                 raise self._failures[run]
         ends = dict(zip(runs, lengths, strict=True)) if lengths else {}
+        for run in runs:
+            if not (self.follows_events or self._has_offset(run)):
+                sections = [section for section, _ in self._sections[run]]
+                self._playbacks.check_clock(run, sections, ends.get(run))
         chosen = {run: self._sections[run] for run in runs if run in self._heard_all}
         rivals = defaultdict(list)
         for run in runs:
@@ -185,7 +211,12 @@ class Pairing:
         return digest(placements)
 
     def _shift(self, run: RecordedRun) -> float:
-        return self.given_offset(run) + self._playbacks.shift(run)
+        """Several stories in one run were each moved to their own start already."""
+        starts = self._playbacks.starts(run)
+        return self.given_offset(run) + (starts[0] if len(starts) == 1 else 0.0)
+
+    def _has_offset(self, run: RecordedRun) -> bool:
+        return self._sources.offset is not None or self._entries[run].offset is not None
 
     def _starts(self, runs: Iterable[RecordedRun]) -> set[int]:
         return {start for run in runs for _, start in self._sections.get(run, ())}
@@ -239,7 +270,7 @@ class Pairing:
         result = {}
         for run in (run for run in candidates if run not in self._failures):
             result[run] = tuple(placed[section] for section in candidates[run])
-            if onsets := self._playbacks.onsets_of_several(run):
+            if len(onsets := self._playbacks.starts(run)) > 1:
                 result[run] = tuple(map(PlacedSection.later, result[run], onsets))
                 self._heard_all.add(run)
         return result

@@ -1,63 +1,80 @@
-"""What each run played and when, by the `stim_file` column of its events.
+"""What each run played and when, by its events.
 
 That matches runs with annotations by name, shows where one annotation cannot serve all its runs,
 and gives the time at which the words' own clock starts.
 """
 
 import logging
-import math
-import re
+import shlex
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from pathlib import Path, PurePosixPath
 
+import numpy as np
+
 from compscore_core.errors import CompscoreError, DataError, listed
-from compscore_core.files import read_text
-from compscore_core.tables import normalised, read_table
 
 from ...dataset.index import Dataset
 from ...dataset.inheritance import nearest
 from ..section import Section
+from .cues import SMALLEST_DELAY, SOUND_OR_FILM, Cue, Played, late_starts, played_files, read_cues
 from .names import sections_of_file, sections_of_task
 from .runs import RecordedRun, subject_of, task_of
 
+__all__ = ["SOUND_OR_FILM", "Playbacks"]
+
 log = logging.getLogger("compscore")
 
-SOUND_OR_FILM = re.compile(
-    r"(\.(wav|mp3|flac|ogg|opus|m4a|aac|aiff?|wma|mp4|m4v|mkv|avi|mov|mpe?g|webm|wmv))?", re.I
-)
-# In seconds. A smaller delay is the jitter of playback.
-_SMALLEST_DELAY = 0.05
+# In seconds: how far a story's last word may reach into the next story.
+_OVERLAP = 1.0
 
-_Played = dict[PurePosixPath, float]
-"""The files of sound or film that a run played, in order, each with its first onset."""
 _Candidates = dict[RecordedRun, list[Section]]
 _Failures = dict[RecordedRun, CompscoreError]
 
 
 class Playbacks:
-    """The files that runs played. With ``moves_words``, words count from their file's onset."""
+    """The files that runs played, and where their words start.
 
-    def __init__(self, dataset: Dataset, runs: Sequence[RecordedRun], moves_words: bool) -> None:
-        self._moves_words = moves_words
-        self._played: dict[RecordedRun, _Played] = defaultdict(dict)
+    With ``from_files``, words count from the onset of their file. With ``start_event``, they count
+    from the event of that name. With neither, they count from the start of the run.
+    """
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        runs: Sequence[RecordedRun],
+        from_files: bool,
+        start_event: str | None,
+    ) -> None:
+        self._from_files, self._start_event = from_files, start_event
+        self._cues: dict[RecordedRun, list[Cue]] = defaultdict(list)
+        self._played: dict[RecordedRun, Played] = defaultdict(dict)
         # For the runs that `match` found annotations for: each file's sections.
         self._matches: dict[RecordedRun, list[list[Section]]] = {}
         self._unread: _Failures = {}
-        read = cache(_read)
+
+        @cache
+        def read(path: Path) -> tuple[list[Cue], Played]:
+            cues = read_cues(path)
+            return cues, played_files(cues, path)
+
         for run in runs:
             try:
                 if events := nearest(dataset, run.file, "events", ".tsv"):
-                    self._played[run] = read(events.path)
+                    self._cues[run], self._played[run] = read(events.path)
             except CompscoreError as error:
                 self._unread[run] = error
-        if self._unread and not moves_words:
+        if self._unread and not self.moves_words:
             log.warning(
-                "The annotations are not checked against the stim_file of %s. %s",
+                "The annotations are not checked against the events of %s. %s",
                 listed((run.name for run in self._unread), 3),
                 next(iter(self._unread.values())),
             )
+
+    @property
+    def moves_words(self) -> bool:
+        return self._from_files or self._start_event is not None
 
     def match(self, sections: list[Section]) -> tuple[_Candidates, _Failures]:
         """Match runs with the sections that are named after the files that they played.
@@ -102,70 +119,119 @@ class Playbacks:
         for message in dict.fromkeys(mixed[run] for run in mixed if run in mapped):
             log.warning("%s Check that their words and times are the same.", message)
         failures: _Failures = {}
-        for run in candidates:
+        for run, sections in candidates.items():
             played = self._played[run]
-            if self._moves_words and run in self._unread:
+            if self.moves_words and run in self._unread:
                 failures[run] = self._unread[run]
             elif run in mixed and run not in mapped:
                 failures[run] = DataError(
                     f"{mixed[run]} Give each file an annotation that is named after it, or say "
                     "which run heard which with --run-map."
                 )
+            elif self._start_event is not None:
+                if problem := self._start_event_problem(run, sections):
+                    failures[run] = DataError(problem)
             elif self._has_several(run):
-                if not self._moves_words or len(candidates[run]) > len(played):
+                if not self._from_files or len(sections) > len(played):
                     failures[run] = DataError(
                         f"{run.name} played several files that have annotations: {listed(played)}. "
                         "If each has one section, timed from that file's start, use "
                         "--offset-from-events. Otherwise put the words in the run's _events.tsv."
                     )
-            elif self._moves_words and len(played) != 1:
+            elif self._from_files and len(played) != 1:
                 failures[run] = DataError(
-                    "--offset-from-events needs one stim_file, or an annotation named after each, "
-                    f"but the events of {run.name} name {listed(played, 3)}. Correct them, or give "
-                    "each run's offset in --run-map instead."
+                    "--offset-from-events needs one stim_file that plays, or an annotation named "
+                    f"after each, but the events of {run.name} name {listed(played, 3)}. In its "
+                    f"place, name the story's event with --start-event (they are "
+                    f"{self._event_names(run)}), or give each run's offset in --run-map."
                 )
         return failures
 
-    def shift(self, run: RecordedRun) -> float:
-        """The seconds to add to the words of a run that played one file."""
-        return (self._start(run) or 0.0) if self._moves_words else 0.0
+    def starts(self, run: RecordedRun) -> list[float]:
+        """When the run's stories start, by the option that the user gave; none without one."""
+        if self._start_event is not None:
+            name = self._start_event
+            return sorted({float(cue.onset) for cue in self._cues[run] if cue.is_named(name)})
+        return list(self._played[run].values()) if self._from_files else []
 
-    def onsets_of_several(self, run: RecordedRun) -> list[float]:
-        """If the run played several files that have sections, when each of them starts."""
-        return list(self._played[run].values()) if self._has_several(run) else []
+    def check_clock(
+        self, run: RecordedRun, sections: Sequence[Section], length: float | None
+    ) -> None:
+        """Refuse a run whose events may start its story late. The user has stated no clock.
 
-    def warn_of_starts(self, shifts: Mapping[RecordedRun, float]) -> None:
-        """Warn where a file starts later than its words do, or not alike in all of its runs.
-
-        ``shifts`` has the seconds by which each run's words are moved. They are never moved
-        unasked, since an annotation may count from the run's start, or from the story's.
+        The words are never moved unasked, since an annotation may count from the run's start, or
+        from the story's.
         """
-        starts = {run: start for run in shifts if (start := self._start(run)) is not None}
-        delays: dict[PurePosixPath, dict[RecordedRun, float]] = defaultdict(dict)
-        for run, start in starts.items():
-            delays[next(iter(self._played[run]))][run] = start - shifts[run]
-        doubtful = defaultdict(list)
-        for own in delays.values():
-            longest = max(own.values())
-            for run, delay in own.items():
-                is_late = min(delay, starts[run]) > _SMALLEST_DELAY
-                if is_late or delay < min(longest, 0) - _SMALLEST_DELAY:
-                    doubtful[starts[run], shifts[run]].append(run.name)
-        if doubtful and not self._moves_words:
-            cases = (
-                f"at {start:g} s in {listed(names, 3)} (words moved by {shift:g} s)"
-                for (start, shift), names in doubtful.items()
+        if error := self._unread.get(run):
+            raise type(error)(
+                f"{error} It may say when the story of {run.name} starts. To do without it, give "
+                "the seconds from the run's start to the words' time 0 as --stimulus-offset."
             )
+        cues, played = self._cues[run], self._played[run]
+        if run in self._matches:
+            firsts = [next(cue for cue in cues if cue.file == file) for file in played]
+            late = [cue for cue in firsts if abs(cue.onset) > SMALLEST_DELAY]
+        else:
+            late = late_starts(cues, sections, length)
+        if not late:
+            return
+        if list(played) == [late[0].file]:
+            fix = "use --offset-from-events"
+        elif not late[0].names:
+            fix = "give that row a trial_type, and name it with --start-event"
+        else:
+            fix = f"name it, as in --start-event {shlex.quote(late[0].names[0])}"
+        raise DataError(
+            f"The events of {run.name} have {listed(late, 4)}, and its words come from another "
+            f"file, so their clock is unknown. If their times count from such an event, {fix}. If "
+            "they count from the start of the run, give --stimulus-offset 0. Or give each run's "
+            "offset in --run-map."
+        )
+
+    def warn_of_starts(self, offsets: Mapping[RecordedRun, float]) -> None:
+        """Warn where the ``offsets`` that the user gave do not follow the starts of one file."""
+        delays: dict[PurePosixPath, dict[RecordedRun, float]] = defaultdict(dict)
+        for run, offset in offsets.items():
+            if len(self._played[run]) == 1:
+                ((file, start),) = self._played[run].items()
+                delays[file][run] = start - offset
+        doubtful = [
+            f"at {delay + offsets[run]:g} s in {run.name} (words moved by {offsets[run]:g} s)"
+            for of_file in delays.values()
+            if np.ptp(list(of_file.values())) > SMALLEST_DELAY
+            for run, delay in of_file.items()
+            if abs(delay) > SMALLEST_DELAY
+        ]
+        if doubtful and not self.moves_words:
             log.warning(
-                "The events start the stim_file %s. If the annotations' times count from the "
-                "start of that file, use --offset-from-events%s.",
-                listed(cases, 6),
-                ", and take that start out of any other offset" if any(shifts.values()) else "",
+                "Runs start the same stim_file at different times: %s. If the annotations' times "
+                "count from the start of that file, use --offset-from-events instead.",
+                listed(doubtful, 6),
             )
 
-    def _start(self, run: RecordedRun) -> float | None:
-        onsets = list(self._played.get(run, {}).values())
-        return onsets[0] if len(onsets) == 1 else None
+    def _start_event_problem(self, run: RecordedRun, sections: Sequence[Section]) -> str | None:
+        """The event must come once, or else once for each section, with room for its words."""
+        starts = self.starts(run)
+        if not starts:
+            return (
+                f"--start-event {self._start_event} names no event of {run.name}. Its events are "
+                f"{self._event_names(run)}. Choose one of those or, if this run lacks the row, add "
+                "it to the run's _events.tsv."
+            )
+        ends = [np.nanmax(section.offsets) for section in sections]
+        if len(starts) == 1 or (
+            len(starts) == len(ends) and (np.diff(starts) > np.array(ends[:-1]) - _OVERLAP).all()
+        ):
+            return None
+        return (
+            f"--start-event {self._start_event} names {len(starts)} events of {run.name}, at "
+            f"{listed(f'{start:g}' for start in starts)} s, which do not fit its {len(ends)} "
+            "sections one after another. Name an event that comes once for each or, in its place, "
+            "give each run's offset in --run-map."
+        )
+
+    def _event_names(self, run: RecordedRun) -> str:
+        return listed(dict.fromkeys(name for cue in self._cues[run] for name in cue.names), 12)
 
     def _has_several(self, run: RecordedRun) -> bool:
         return len(self._matches.get(run, ())) > 1
@@ -192,27 +258,3 @@ class Playbacks:
                 message = f"{section} is given to runs that played different files: "
                 mixed |= dict.fromkeys(runs, f"{message}{listed(examples, 4)}.")
         return mixed
-
-
-def _read(path: Path) -> _Played:
-    """A file may stand in several events, such as its music and its story. The first starts it."""
-    text = read_text(path)
-    if "stimfile" not in normalised(text[:5000]) or len(text.strip().splitlines()) < 2:
-        return {}
-    table = read_table(path, ("stim_file", "onset"), text)
-    if not (column := table.find("stim_file")):
-        return {}
-    files = (PurePosixPath(name.replace("\\", "/")) for name in table.texts(column))
-    events = zip(table.numbers(table.require("onset")), files, table.cells.index, strict=True)
-    lengths = table.cells[table.find("duration") or column]
-    played: _Played = {}
-    durations = defaultdict(list)
-    for onset, file, line in sorted(events):
-        if file.name and SOUND_OR_FILM.fullmatch(file.suffix):
-            if math.isnan(onset):
-                raise DataError(f"{path}, line {line} names a stim_file, but has no onset.")
-            played.setdefault(file, float(onset))
-            durations[file].append(lengths[line])
-    if again := [file for file, own in durations.items() if len(own) > 1 and len(set(own)) == 1]:
-        log.warning("%s seems to play %s again. An annotation counts once.", path, listed(again, 3))
-    return played

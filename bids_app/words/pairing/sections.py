@@ -20,7 +20,7 @@ from .runs import RecordedRun, subject_of, task_of
 
 log = logging.getLogger("compscore")
 
-# A run's tail is the time by which it outlasts its section. A study's tails are all about equal.
+# A run's tail is the time by which it outlasts its section. A study's tails are often about equal.
 _TAIL_SPREAD = 20.0
 _LONGEST_TAIL = 120.0
 
@@ -115,17 +115,40 @@ def pair_in_order(
         return list(range(len(runs))) if len(runs) == len(sections) else []
     ends = [np.nanmax(section.offsets) for section in sections]
     ways = pairings(lengths, ends, slack)
+    if not ways and _cover_in_order(lengths, ends, slack):
+        tails = np.subtract(lengths, ends)
+        log.warning(
+            "The runs of %s go on for %.0f to %.0f s after their last words, so their lengths "
+            "cannot confirm that they heard the sections in order.",
+            subject,
+            max(0, tails.min()),
+            tails.max(),
+        )
+        return list(range(len(runs)))
     if len(ways) != 1:
         problem = "fit them in more than one way" if ways else "do not fit them in order"
         raise DataError(
             f"The {len(ends)} sections end at {listed(map(round, ends), 20)} s, and the "
             f"{len(runs)} runs of {subject}, which last {listed(map(round, lengths), 20)} s, "
-            f"{problem}. Each run must outlast its section by the same time, give or take "
-            f"{_TAIL_SPREAD:g} s. {advice}"
+            f"{problem}. No run may end before its section, or fit another far better. Where runs "
+            f"are missing, the rest must outlast theirs alike, give or take {_TAIL_SPREAD:g} s. "
+            f"{advice}"
         )
     if missed := [section for k, section in enumerate(sections) if k not in ways[0]]:
         log.warning("By its runs' lengths, %s has no run for %s.", subject, listed(missed))
     return ways[0]
+
+
+def _cover_in_order(runs: Sequence[float], sections: Sequence[float], slack: float) -> bool:
+    """Whether each section has a run that is long enough, and no other order fits far better.
+
+    A recording that is stopped by hand outlasts its story by any time.
+    """
+    if len(runs) != len(sections):
+        return False
+    tails = np.subtract(runs, sections)
+    least_spread = np.ptp(np.sort(runs) - np.sort(sections))
+    return bool(tails.min() >= -slack and least_spread > min(_TAIL_SPREAD, np.ptp(tails)) / 4)
 
 
 def pairings(runs: Sequence[float], sections: Sequence[float], slack: float) -> list[list[int]]:

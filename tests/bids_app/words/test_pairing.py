@@ -221,15 +221,16 @@ def counts(ran):
 
 
 def test_the_played_file_picks_the_annotation_and_can_give_the_offset(study, tmp_path):
-    ran = study({"a x 1": 60, "b x 1": 60}, *BOTH, "--dry-run", files=VERSIONS | PLAYED)
+    ran = study({"a x 1": 60, "b x 1": 60}, *BOTH, "--dry-run", files=VERSIONS | PLAYED, status=65)
+    assert re.search(r"sub-b.* audio/Blue.mp3 at 4.5 s.*use --offset-from-events", ran.err)
+    assert "sub-a" not in ran.err
+    ran = study({}, *BOTH, "--dry-run", "--stimulus-offset", 0)
     assert list(counts(ran).values()) == ["3 words to 31", "2 words to 21"]
-    assert re.search(r"at 4.5 s in sub-b.*--offset-from-events", ran.err)
-    assert "in sub-a" not in ran.err
     ran = study({}, *BOTH, "--dry-run", "--offset-from-events", "--stimulus-offset", -1)
     assert pairs(ran) == {"a x 1": "align.csv -1 s", "b x 1": "align.csv +3.5 s"}
     assert "--offset-from-events" not in ran.err
     longer = {f"g/{name}/align.csv": gentle(*[name, "a"] * 14) for name in ("red", "blue")}
-    study({"a x 1": 160, "b x 1": 160}, *BOTH, files=longer)
+    study({"a x 1": 160, "b x 1": 160}, *BOTH, "--stimulus-offset", 0, files=longer)
     assert len(list((tmp_path / "out").glob("regressors/*-blue_*.tsv"))) == 1
     assert "other settings" in study({}, *BOTH, "--offset-from-events", status=64).err
 
@@ -248,7 +249,7 @@ def test_one_annotation_is_refused_for_different_files_unless_a_map_gives_it(stu
     study({}, "--annotations", "red_words.csv", "--dry-run", "--participant-label", "a")
     ran = study({}, "--annotations", "any.csv", "--dry-run", "--participant-label", "a", status=65)
     assert "played different files" in ran.err
-    ran = study({}, *MAP, files={"map.tsv": "task,annotation\nx,any.csv\n"})
+    ran = study({}, *MAP, files={"map.tsv": "task,annotation,offset\nx,any.csv,0\n"})
     assert set(pairs(ran).values()) == {"any.csv"}
     assert "played different files" in ran.err
 
