@@ -10,6 +10,7 @@ import pandas as pd
 from ..encoding.between import Quantities, between_tasks
 from ..encoding.estimates import Cohort
 from ..encoding.findings import Findings, Questions, between_items, item_table
+from ..encoding.partialling import values_to_fit
 from ..encoding.permutation import Inference
 from ..encoding.scores import Regression, predictions, score_table
 from ..errors import UsageError, listed
@@ -59,7 +60,8 @@ class Result:
             if name not in known:
                 raise UsageError(f"The result has no {name!r}. It has {listed(known, 30)}.")
         recording, terms, parts = cohort.recordings[participant](), contrasts[model].full, []
-        for own in recording.regressions(cohort.values[list(terms.columns)]):
+        ((columns, _),) = values_to_fit(recording, cohort.values, [contrasts[model]])
+        for own in recording.regressions(columns):
             if isinstance(own, Regression):
                 batches = [found[:2] for found in predictions(own, terms)]
             else:
@@ -68,8 +70,8 @@ class Result:
             for batch, predicted in batches:
                 locations = recording.locations[own.locations[batch]]
                 cells = pd.MultiIndex.from_product([locations, own.rows], names=["location", "row"])
-                columns = {"observed": own.targets[:, batch], "predicted": predicted}
-                parts.append(pd.DataFrame({k: np.ravel(v, "F") for k, v in columns.items()}, cells))
+                pair = {"observed": own.targets[:, batch], "predicted": predicted}
+                parts.append(pd.DataFrame({k: np.ravel(v, "F") for k, v in pair.items()}, cells))
         if not parts:
             return pd.DataFrame(columns=["location", "row", "observed", "predicted"])
         return pd.concat(parts).reset_index()

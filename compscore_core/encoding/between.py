@@ -2,22 +2,27 @@
 
 People who met the same text can be exchanged if nothing differs, so their labels are permuted.
 Where the text differs too, a difference may be the text's, and its variance is added.
+
+A response is compared lag by lag, since a mean over lags would hide a change of shape or polarity.
+One variable's tests are corrected together: over models, quantities, pairs, lags and locations.
 """
 
 import logging
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, special
+from scipy import sparse
 
-from ..errors import DataError, listed
+from ..errors import DataError, UsageError, listed
+from .differences import Difference, Interval, MaximumTest, Observed, flip_test
+from .effects import SUM
 from .estimates import Cohort, Estimates, estimate
 from .permutation import ALPHA, Inference, check_memory
-from .variance import LEVEL, Difference, MaximumTest, Variation, flip_test
+from .variance import Variation, t_interval
 
 log = logging.getLogger("compscore")
 
@@ -31,11 +36,27 @@ _Statistic = Callable[
 ]
 
 
+# What a unit of `Estimates.unscaled` is called, in place of "SD of the signal".
+_SIGNAL_UNITS = {"percent": "% signal change", "input": "units of the input"}
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A model's `gain` or `effect`. Its values are (lags, locations), with a label for each lag."""
+
+    model: str
+    name: str
+    lags: tuple[object, ...]
+    units: str | list[str]
+    values: Variation
+
+
 @dataclass(frozen=True)
 class Between:
-    """A model's `gain` or `effect` in group ``a`` minus that in ``b``.
+    """A model's `gain` or `effect` in group ``a`` minus that in ``b``, at each of ``lags``.
 
     For a trait that is a number, ``a`` and ``b`` are None, and the difference is for one unit more.
+    ``least_p`` is the smallest that its permutations could give; None where signs were flipped.
     """
 
     variable: str
@@ -43,30 +64,74 @@ class Between:
     b: str | None
     model: str
     quantity: str
+    lags: tuple[object, ...]
+    units: str | list[str]
     test: Difference
-    permuted: bool
+    least_p: float | None
+
+    @classmethod
+    def of(
+        cls, variable: str, pair: tuple, what: Quantity, test: Difference, least_p: float | None
+    ) -> "Between":
+        a, b = pair
+        return cls(variable, a, b, what.model, what.name, what.lags, what.units, test, least_p)
+
+    @property
+    def permuted(self) -> bool:
+        return self.least_p is not None
 
 
 @dataclass(frozen=True)
 class Quantities:
-    """What is compared, by model and quantity: a gain and, for one column, its summed effect."""
+    """What is compared: each model's gain and, for one column, its effect.
 
-    items: dict[tuple[str, str], Variation]
+    An fMRI effect is in SD of the person's signal, and so is smaller where that is noisier. Where
+    the signal's own units are known it is listed in those too, and they come first.
+    """
+
+    items: list[Quantity]
     locations: pd.Index
     adjacency: sparse.csr_array | None
 
     @classmethod
     def of(cls, estimates: Estimates, cohort: Cohort) -> "Quantities":
-        items = {}
+        scale, items = cohort.scale, []
+        lags = (SUM,) if scale.summed else scale.lags
+        chosen = slice(-1, None) if scale.summed else slice(len(lags))
         for contrast in cohort.contrasts:
-            items[contrast.name, "gain"] = estimates.gains[contrast]
-            if len(contrast.model.columns) == 1 and (own := estimates.effects.get(contrast.model)):
-                items[contrast.name, "effect"] = own.select(0, -1)
+            model = contrast.model
+            items.append(Quantity(model.name, "gain", (None,), "R²", estimates.gains[contrast]))
+            if len(model.columns) > 1 or model not in estimates.effects:
+                continue
+            units = cohort.units_of(model.columns[0])
+            versions = [
+                (str(units).replace("SD of the signal", _SIGNAL_UNITS[unit]), effects)
+                for unit, effects in estimates.unscaled.items()
+            ]
+            items += [
+                Quantity(model.name, "effect", lags, named, effects[model].select(0, chosen))
+                for named, effects in [*versions, (units, estimates.effects)]
+            ]
         return cls(items, cohort.null.locations, cohort.null.adjacency)
+
+    def shared_with(self, other: "Quantities") -> list[tuple[Quantity, Quantity]]:
+        """Each quantity that both have, once, in the first units that both have it in."""
+        pairs: dict[tuple[str, str], tuple[Quantity, Quantity]] = {}
+        for ours, theirs in product(self.items, other.items):
+            # Units that differ by location belong to the locations, which are matched by name.
+            alike = isinstance(ours.units, list) or ours.units == theirs.units
+            if (ours.model, ours.name) == (theirs.model, theirs.name) and alike:
+                if ours.lags != theirs.lags:
+                    raise UsageError("The two results have other lags. Analyse them alike.")
+                pairs.setdefault((ours.model, ours.name), (ours, theirs))
+        return list(pairs.values())
 
     def of_other_text(self) -> "Quantities":
         """The same, with blocks that match no one else's."""
-        items = {key: replace(own, blocks=own.blocks + 2**50) for key, own in self.items.items()}
+        items = [
+            replace(item, values=replace(item.values, blocks=item.values.blocks + 2**50))
+            for item in self.items
+        ]
         return replace(self, items=items)
 
 
@@ -74,53 +139,58 @@ def between_tasks(
     names: tuple[str, str], first: Quantities, second: Quantities, inference: Inference
 ) -> list[Between]:
     """Compare two tasks at the locations of the first. People who did both are paired by name."""
-    places = second.locations.get_indexer(first.locations)
+    places, shared = second.locations.get_indexer(first.locations), first.shared_with(second)
+    differences = (ours.values.minus(theirs.values.at(places)) for ours, theirs in shared)
+    tests = flip_test(differences, inference, first.adjacency)
     return [
-        Between("task", *names, *key, test, False)
-        for key, own in first.items.items()
-        if key in second.items
-        for test in flip_test([own.minus(second.items[key].at(places))], inference, first.adjacency)
+        Between.of("task", names, quantity, test, None)
+        for (quantity, _), test in zip(shared, tests, strict=True)
     ]
 
 
 def between_people(
     trait: pd.Series, cohort: Cohort, estimates: Estimates, inference: Inference
-) -> Iterator[Between]:
+) -> list[Between]:
     """``trait`` is named, and has a label or a number for each participant. See `checked_trait`."""
-    variable, adjacency = str(trait.name), cohort.null.adjacency
     texts = _texts([estimates.blocks[name] for name in trait.index])
-    everyone = Quantities.of(estimates, cohort).items
     is_number = pd.api.types.is_float_dtype(trait)
     pairs: list[tuple] = [(None, None)] if is_number else list(combinations(sorted(set(trait)), 2))
-    if permuted := is_number or not texts.any():
-        draws = [_draws(trait, pair, texts, inference) for pair in pairs]
-        tests = {}
-        for key, own in everyone.items():
-            values, test = (
-                pd.DataFrame(own.values, own.participants),
-                MaximumTest(inference, adjacency),
-            )
-            for names, drawn in draws:
-                y = values.reindex(names)
-                # A trait may go with the text that people met, so each text's mean is removed.
-                y -= y.groupby(texts[trait.index.get_indexer(names)]).transform("mean")
-                test.add(*_permuted(_slope if is_number else _welch, drawn, y.to_numpy()))
-            tests[key] = test.results()
-    else:
-        levels = {
-            level: Quantities.of(estimate(cohort.of(list(own.index))), cohort).items
-            for level, own in trait.groupby(trait)
-        }
-        tests = {
-            key: flip_test(
-                (levels[a][key].minus(levels[b][key]) for a, b in pairs), inference, adjacency
-            )
-            for key in everyone
-            if all(key in own for own in levels.values())
-        }
-    for key, results in tests.items():
-        for (a, b), result in zip(pairs, results, strict=True):
-            yield Between(variable, a, b, *key, result, permuted)
+    if texts.any() and not is_number:
+        return _between_texts(trait, pairs, cohort, inference)
+    everyone = Quantities.of(estimates, cohort)
+    draws = [_draws(trait, pair, texts, inference) for pair in pairs]
+    test, tested = MaximumTest(inference, everyone.adjacency), []
+    for quantity, _ in everyone.shared_with(everyone):
+        variation = quantity.values
+        by_person = variation.values.reshape(len(variation.participants), -1)
+        for pair, (names, drawn, least_p) in zip(pairs, draws, strict=True):
+            y = pd.DataFrame(by_person, variation.participants).reindex(names)
+            # A trait may go with the text that people met, so each text's mean is removed.
+            y -= y.groupby(texts[trait.index.get_indexer(names)]).transform("mean")
+            values = y.to_numpy().reshape(len(y), -1, len(everyone.locations))
+            test.add(*_permuted(_slope if is_number else _welch, drawn, values))
+            tested.append((pair, quantity, least_p))
+    return [
+        Between.of(str(trait.name), pair, quantity, result, least_p)
+        for (pair, quantity, least_p), result in zip(tested, test.results(), strict=True)
+    ]
+
+
+def _between_texts(
+    trait: pd.Series, pairs: list[tuple], cohort: Cohort, inference: Inference
+) -> list[Between]:
+    """Groups that met different texts, each estimated by itself."""
+    groups = {
+        level: Quantities.of(estimate(cohort.of(list(members.index))), cohort)
+        for level, members in trait.groupby(trait)
+    }
+    tested = [((a, b), *both) for a, b in pairs for both in groups[a].shared_with(groups[b])]
+    differences = (ours.values.minus(theirs.values) for _, ours, theirs in tested)
+    tests = flip_test(differences, inference, cohort.null.adjacency)
+    return [
+        Between.of(str(trait.name), pair, quantity, test, None)
+        for (pair, quantity, _), test in zip(tested, tests, strict=True)
+    ]
 
 
 def checked_trait(trait: pd.Series, participants: list[str]) -> pd.Series:
@@ -160,10 +230,11 @@ def _texts(blocks: list[np.ndarray]) -> np.ndarray:
 
 def _draws(
     trait: pd.Series, pair: tuple, texts: np.ndarray, inference: Inference
-) -> tuple[pd.Index, np.ndarray]:
-    """The people in a test, and their trait (1 + draws, people): as it is, then permuted.
+) -> tuple[pd.Index, np.ndarray, float]:
+    """The people in a test, their trait (1 + draws, people), and the least p that it allows.
 
-    A pair of groups has the trait 1 for the first, and 0 for the second.
+    The trait comes as it is, and then permuted. A pair of groups has 1 for the first, and
+    0 for the second.
     """
     if pair[0] is None:
         own = trait - trait.groupby(texts).transform("mean")
@@ -177,26 +248,39 @@ def _draws(
         ways *= math.factorial(counts.sum()) // math.prod(map(math.factorial, counts))
     # Where the trait has a mirror image, that is as extreme as the data are.
     ordered = np.sort(own)
-    if ways * ALPHA < (2 if np.allclose(ordered + ordered[::-1], 2 * own.mean()) else 1):
+    as_extreme = 2 if np.allclose(ordered + ordered[::-1], 2 * own.mean()) else 1
+    least_p = min(1.0, max(as_extreme / ways, 1 / len(draws)))
+    if least_p > ALPHA:
         log.warning(
             "With so few participants who met the same text, the test of %s cannot reach %g. That "
             "is no evidence against a difference.",
             *(trait.name, ALPHA),
         )
-    return own.index, draws
+    return own.index, draws, least_p
 
 
 def _permuted(
     statistic: _Statistic, draws: np.ndarray, values: np.ndarray
-) -> tuple[Difference, np.ndarray]:
-    """The observed difference with its t interval, and the t of each permutation."""
-    check_memory(len(draws), 80 * values.shape[1])
-    with np.errstate(divide="ignore", invalid="ignore"):
-        difference, error, freedom = statistic(draws, np.nan_to_num(values), np.isfinite(values))
-        t = np.where(error > 0, difference / error, np.nan)
-    reach = error[0] * special.stdtrit(freedom[0], (1 + LEVEL) / 2)
-    low, high, least_p = difference[0] - reach, difference[0] + reach, 0 * t[0]
-    return Difference(difference[0], low, high, t[0], least_p), t[1:]
+) -> tuple[Observed, np.ndarray]:
+    """From ``values`` (people, lags, locations): the observed difference, and each draw's t."""
+    _, n_lags, n_locations = values.shape
+    check_memory(len(draws), (80 + 12 * n_lags) * n_locations)
+    t = np.empty((len(draws), n_lags, n_locations), np.float32)
+    observed = np.empty((3, n_lags, n_locations))
+    for lag, y in enumerate(values.swapaxes(0, 1)):
+        with np.errstate(divide="ignore", invalid="ignore"):
+            differences, errors, freedoms = statistic(draws, np.nan_to_num(y), np.isfinite(y))
+            t[:, lag] = np.where(errors > 0, differences / errors, np.nan)
+        observed[:, lag] = differences[0], errors[0], freedoms[0]
+    difference, error, freedom = observed
+
+    def interval(critical: float) -> Interval:
+        low, high = t_interval(difference, error, freedom)
+        reach = critical * error  # The draws are values of t already.
+        return np.minimum(low, difference - reach), np.maximum(high, difference + reach)
+
+    first = t[0].astype(float)
+    return Observed(difference, first, 0 * first, interval), t.reshape(len(t), -1)[1:]
 
 
 def _welch(

@@ -55,11 +55,24 @@ def rotation_clusters(
     excursions: sparse.csr_array, adjacency: sparse.csr_array, min_size: int
 ) -> list[Cluster]:
     """The first row's clusters, tested against each other row's largest mass of either sign."""
+    null = largest_masses(excursions[1:], adjacency)
+    return observed_clusters(excursions[:1], null, adjacency, min_size)
+
+
+def largest_masses(excursions: sparse.csr_array, adjacency: sparse.csr_array) -> np.ndarray:
+    """The mass of each row's largest cluster, of either sign."""
     excursions.sort_indices()
     step = max(1, _NODES_AT_ONCE * excursions.shape[0] // max(excursions.nnz, 1))
-    batches = (excursions[k : k + step] for k in range(1, excursions.shape[0], step))
-    null = np.concatenate([_largest_masses(batch, adjacency) for batch in batches])
-    nodes, z = (own[: excursions.indptr[1]] for own in (excursions.indices, excursions.data))
+    batches = (excursions[k : k + step] for k in range(0, excursions.shape[0], step))
+    return np.concatenate([_largest_masses(batch, adjacency) for batch in batches])
+
+
+def observed_clusters(
+    excursions: sparse.csr_array, null: np.ndarray, adjacency: sparse.csr_array, min_size: int
+) -> list[Cluster]:
+    """The clusters of one row, tested against the ``null`` draws' largest masses."""
+    excursions.sort_indices()
+    nodes, z = excursions.indices, excursions.data
     labels = label(nodes, z, adjacency)
     p = permutation_p(np.abs(np.bincount(labels, z)), null)
     found = [

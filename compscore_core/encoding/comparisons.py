@@ -16,10 +16,10 @@ from ..columns import Model
 from ..errors import UsageError, listed
 from ..threads import Spread
 from .clusters import Cluster, rotation_clusters
+from .differences import COLUMNS, Difference, flip_test
 from .estimates import Cohort, Estimates
 from .permutation import ALPHA, Inference
 from .terms import Contrast, Terms
-from .variance import Difference, flip_test
 
 log = logging.getLogger("compscore")
 
@@ -88,8 +88,7 @@ class Pair:
     @property
     def columns(self) -> dict[str, np.ndarray]:
         """Those of `comparisons.tsv`, each (locations,)."""
-        tested = ("difference", "ci_low", "ci_high", "p_fwe")
-        return {name: getattr(self.test, name) for name in tested} | {
+        return {name: getattr(self.test, name) for name in COLUMNS} | {
             "unique_a": self.unique_a.gain,
             "unique_b": self.unique_b.gain,
             "shared": self.shared,

@@ -18,6 +18,8 @@ from .terms import Contrast
 
 # With more columns than this share of the rows, least squares fits anything.
 _MOST_FREEDOM = 0.1
+# The reference may have more. Of a wider one, the leading components are fitted.
+_MOST_REFERENCE = 0.5
 _MOST_COLUMNS = 100
 SUM = "sum"
 
@@ -42,6 +44,11 @@ class EffectScale:
     def units_of(self, column: str) -> str | list[str]:
         """The units of a column's effect: the same everywhere, or those at each location."""
         return self.units.replace("{column}", column)
+
+    @property
+    def lag_labels(self) -> tuple[object, ...]:
+        """Those of the rows of a table of effects."""
+        return (*self.lags, SUM) if self.summed else self.lags
 
     def divisors(self, model: Model) -> np.ndarray:
         """What turns each column's weight into its effect."""
@@ -112,13 +119,15 @@ def _restored(solve: np.ndarray, used: np.ndarray) -> np.ndarray:
 
 
 def reference_basis(regression: Regression, contrast: Contrast) -> np.ndarray:
-    """An orthonormal basis of the reference's free columns, and each band's leading components."""
+    """An orthonormal basis of the reference's free columns, and as much of its bands as fits."""
     design, reference = regression.design, contrast.reference
     free = design.with_intercept(reference.free)
     basis = extended(np.empty((len(free), 0)), free, len(free))
-    for band in reference.bands:
-        basis = np.hstack([basis, extended(basis, design.matrix(band))])
-    return basis
+    if not reference.bands:
+        return basis
+    n_rows = len(free) - (0 if regression.removed is None else regression.removed.shape[1])
+    most = max(1, int(_MOST_REFERENCE * n_rows) - basis.shape[1])
+    return np.hstack([basis, extended(basis, design.matrix(sum(reference.bands, ())), most)])
 
 
 def extended(basis: np.ndarray, columns: np.ndarray, most: int | None = None) -> np.ndarray:
@@ -126,11 +135,12 @@ def extended(basis: np.ndarray, columns: np.ndarray, most: int | None = None) ->
 
     There are no more than ``most`` of them, which is by default a tenth of the rows.
     """
+    most = most or int(_MOST_FREEDOM * len(columns))
     rest = columns - basis @ (basis.T @ columns)
-    variances, axes = np.linalg.eigh(rest.T @ rest)
-    kept = np.flatnonzero(variances > 1e-10 * np.square(columns).sum())
-    kept = kept[-(most or int(_MOST_FREEDOM * len(columns))) :]
-    return rest @ (axes[:, kept] / np.sqrt(variances[kept]))
+    is_wide = rest.shape[1] > len(rest)
+    variances, axes = np.linalg.eigh(rest @ rest.T if is_wide else rest.T @ rest)
+    kept = np.flatnonzero(variances > 1e-10 * np.square(columns).sum())[-most:]
+    return axes[:, kept] if is_wide else rest @ (axes[:, kept] / np.sqrt(variances[kept]))
 
 
 def _weighted(x: np.ndarray, y: np.ndarray, reference: np.ndarray) -> list[np.ndarray]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -11,12 +12,22 @@ from ..columns import Model
 from ..progress import track
 from .effects import EffectScale, has_effects, least_squares
 from .group import StimulusNull
+from .partialling import values_to_fit
 from .scores import AnyRegression, Fit, Recording, fit_regressions
 from .terms import Contrast, Terms
 from .variance import FITTED_ONCE, HELD_OUT, Departures, Tally, Variation
 
 # The gain of noise is a mean over this many participants, columns for each, and locations.
 _NOISE_PARTICIPANTS, _NOISE_COLUMNS, _NOISE_LOCATIONS = 8, 10, 50
+
+
+@runtime_checkable
+class Scaled(Protocol):
+    """A recording whose effects are in standard deviations of each person's own signal."""
+
+    @property
+    def signal_scale(self) -> Any:
+        """A ``unit``, and ``per_sd``: how much of it one SD is at each location, if known."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +54,14 @@ class Cohort:
     def contrasts(self) -> list[Contrast]:
         return Contrast.over(self.baseline, self.models)
 
+    def units_of(self, column: str) -> str | list[str]:
+        """The units of a column's effect: the same everywhere, or those at each location."""
+        units = self.scale.units_of(column)
+        # A column that is 1 for every word, as word rate is, has no standard deviation.
+        if isinstance(units, str) and self.values[column].isin([0, 1]).all():
+            return units.replace(f"SD of {column}", "word")
+        return units
+
     def of(self, participants: Sequence[str]) -> "Cohort":
         return replace(self, recordings={name: self.recordings[name] for name in participants})
 
@@ -54,6 +73,8 @@ class Estimates:
     delta_lls    like ``gains``, where the recordings have a likelihood
     differences  of the `compared` score, for each pair asked for: see `Variation.minus_paired`
     blocks       the blocks of text that each participant had
+    unscaled     by unit, the effects of single columns before each person's signal was z-scored.
+                 Empty unless everyone's signal has that one unit.
     """
 
     gains: dict[Contrast, Variation]
@@ -61,6 +82,7 @@ class Estimates:
     effects: dict[Model, Variation]
     differences: dict[tuple[Contrast, Contrast], np.ndarray]
     blocks: dict[str, np.ndarray]
+    unscaled: dict[str, dict[Model, Variation]]
 
     @property
     def compared(self) -> dict[Contrast, Variation]:
@@ -83,21 +105,35 @@ def estimate(
     delta_lls: dict[Contrast, Tally] = defaultdict(lambda: Tally(HELD_OUT))
     effects = {contrast: Tally(FITTED_ONCE) for contrast in tested if has_effects(contrast.model)}
     squares: dict[tuple[Contrast, Contrast], np.ndarray] = defaultdict(lambda: np.zeros(()))
+    unscaled: dict[Contrast, Tally] = defaultdict(lambda: Tally(FITTED_ONCE))
     blocks, compared = {}, {contrast for pair in pairs for contrast in pair}
+    units = set()
     for name, load in track(cohort.recordings.items(), "Intervals"):
         recording = load()
-        blocks[name], n_locations = recording.blocks, len(recording.locations)
+        blocks[name] = recording.blocks
+        scale = recording.signal_scale if isinstance(recording, Scaled) else None
+        per_sd = scale.per_sd if scale else None
+        units.add(scale.unit if scale and per_sd is not None else None)
         stored = {contrast: cohort.fits[name][contrast.name] for contrast in tested}
         lacking = [c for c in contrasts if c not in stored or stored[c].block_gains is None]
-        columns = dict.fromkeys(column for c in [*lacking, *effects] for column in c.full.columns)
+        shape = (len(blocks[name]), len(recording.locations))
+        needed = list(dict.fromkeys([*lacking, *effects]))
         # A design needs some column, even if only its blocks are wanted.
-        needed = cohort.values[list(columns)] if columns else cohort.values.iloc[:, :1]
-        regressions = list(recording.regressions(needed))
-        shape = (len(blocks[name]), n_locations)
-        fits = stored | dict(
-            zip(lacking, fit_regressions(regressions, lacking, shape), strict=True)
-        )
-        shares, departures = block_shares(regressions, shape), {}
+        groups = values_to_fit(recording, cohort.values, needed)
+        fits, departures = dict(stored), {}
+        for columns, group in groups if needed else [(cohort.values.iloc[:, :1], [])]:
+            regressions = list(recording.regressions(columns))
+            shares = block_shares(regressions, shape)
+            unfitted = [contrast for contrast in group if contrast in lacking]
+            fits |= zip(unfitted, fit_regressions(regressions, unfitted, shape), strict=True)
+            for contrast in filter(effects.__contains__, group) if regressions else ():
+                weights, pulls = least_squares(regressions, contrast, *shape)
+                divisors = cohort.scale.divisors(contrast.model)[:, None, None]
+                pulls /= divisors
+                effect = Departures(weights / divisors, blocks[name], shares, pulls)
+                effects[contrast].add(name, effect)
+                if per_sd is not None and len(contrast.model.columns) == 1:
+                    unscaled[contrast].add(name, effect.times(per_sd))
         for contrast, fit in fits.items():
             assert fit.block_gains is not None
             gain = stored.get(contrast, fit).gain
@@ -111,17 +147,14 @@ def estimate(
                 departures[contrast] = own
         for a, b in dict.fromkeys(pairs):
             squares[a, b] = squares[a, b] + departures[a].squares(departures[b])
-        for contrast, tally in effects.items() if regressions else ():
-            weights, pulls = least_squares(regressions, contrast, *shape)
-            divisors = cohort.scale.divisors(contrast.model)[:, None, None]
-            pulls /= divisors
-            tally.add(name, Departures(weights / divisors, blocks[name], shares, pulls))
+    unit = units.pop() if len(units) == 1 else None
     return Estimates(
         {contrast: tally.variation() for contrast, tally in gains.items()},
         {contrast: tally.variation() for contrast, tally in delta_lls.items()},
         {contrast.model: tally.variation() for contrast, tally in effects.items() if tally.values},
         dict(squares),
         blocks,
+        {unit: {c.model: tally.variation() for c, tally in unscaled.items()}} if unit else {},
     )
 
 

@@ -17,7 +17,8 @@ from ..threads import Spread, in_threads
 from .between import Between, Quantities, between_people, checked_trait
 from .clusters import Cluster
 from .comparisons import Comparison, ModelSet, Pair, compare
-from .effects import SUM, has_effects
+from .differences import COLUMNS as DIFFERENCE
+from .effects import has_effects
 from .estimates import Cohort, estimate, noise_gain
 from .group import GroupResult, mean_of_present, test_group
 from .permutation import Inference
@@ -26,14 +27,20 @@ from .variance import Variation
 log = logging.getLogger("compscore")
 
 _FEWEST_RELIABLE = 10
-_TESTED = ("difference", "ci_low", "ci_high", "p_fwe")
+_USUAL, _SIMULTANEOUS = DIFFERENCE[:4], DIFFERENCE[4:]
 COLUMNS = {
-    "effects": ("model", "column", "location", "lag", "effect", "ci_low", "ci_high", "units"),
-    "comparisons": (
-        *("a", "b", "location", *_TESTED),
-        *("unique_a", "unique_b", "shared", "p_unique_a", "p_unique_b"),
+    "effects": (
+        *("model", "column", "location", "lag", "effect", "ci_low", "ci_high", "units"),
+        *_SIMULTANEOUS,
     ),
-    "between": ("variable", "a", "b", "model", "location", "quantity", *_TESTED),
+    "comparisons": (
+        *("a", "b", "location", *_USUAL),
+        *("unique_a", "unique_b", "shared", "p_unique_a", "p_unique_b", *_SIMULTANEOUS),
+    ),
+    "between": (
+        *("variable", "a", "b", "model", "location", "quantity", *_USUAL),
+        *("lag", "units", *_SIMULTANEOUS),
+    ),
 }
 
 
@@ -113,7 +120,15 @@ def analyse_group(
     estimates = estimate(cohort, further, [pair for own in sets for pair in own.pairs])
     gains = {contrast.model: estimates.gains[contrast] for contrast in cohort.contrasts}
     intervals = {model.name: gain.interval() for model, gain in gains.items()}
-    result = test_group(cohort.fits, cohort.null, cohort.contrasts, inference, spread, intervals)
+    result = test_group(
+        cohort.fits,
+        cohort.null,
+        cohort.contrasts,
+        inference,
+        spread,
+        intervals,
+        cohort.baseline.columns,
+    )
     for contrast in filter(estimates.delta_lls.__contains__, cohort.contrasts):
         added, names = estimates.delta_lls[contrast], ("delta_ll", "delta_ll_low", "delta_ll_high")
         result.scores[contrast.name] |= zip(names, [added.mean, *added.interval()], strict=True)
@@ -136,7 +151,7 @@ def analyse_group(
         effects=[
             item
             for model, own in effects.items()
-            for item in _effects(model, own, result.scores[model.name]["z"], cohort)
+            for item in _effects(model, own, result.scores[model.name]["z"], cohort, inference)
         ],
         comparisons=[compare(own, cohort, estimates, inference, spread) for own in sets],
         between=[
@@ -150,16 +165,17 @@ def analyse_group(
 
 
 def between_items(found: Sequence[Between]) -> list[Item]:
-    labels = ("variable", "a", "b", "model", "quantity")
-    return [
-        Item(
-            {name: getattr(own, name) for name in labels},
-            {name: getattr(own.test, name) for name in _TESTED},
-            np.abs(own.test.z),
-            {"difference": own.test.clusters},
-        )
-        for own in found
-    ]
+    """An item for each lag. The clusters, whose layers are the lags, come with the first."""
+    items = []
+    for between in found:
+        test, names = between.test, ("variable", "a", "b", "model", "quantity", "units")
+        labels = {name: getattr(between, name) for name in names}
+        for place, lag in enumerate(between.lags):
+            columns = {name: np.atleast_2d(getattr(test, name))[place] for name in DIFFERENCE}
+            sureness = np.abs(np.atleast_2d(test.z)[place])
+            clusters = {} if place else {"difference": test.clusters}
+            items.append(Item(labels | {"lag": lag}, columns, sureness, clusters))
+    return items
 
 
 def item_table(kind: str, items: Sequence[Item], locations: pd.Index) -> pd.DataFrame:
@@ -175,24 +191,20 @@ def _pair_item(pair: Pair) -> Item:
     return Item({"a": pair.a, "b": pair.b}, pair.columns, np.abs(pair.test.z), clusters)
 
 
-def _effects(model: Model, effects: Variation, z: np.ndarray, cohort: Cohort) -> Iterator[Item]:
+def _effects(
+    model: Model, effects: Variation, z: np.ndarray, cohort: Cohort, inference: Inference
+) -> Iterator[Item]:
     """They count as surest where the model's own test is, which is at its largest ``z``."""
-    (low, high), scale = effects.interval(), cohort.scale
+    lags = cohort.scale.lag_labels
+    effects = effects.select(slice(None), slice(len(lags)))
+    simultaneous = effects.simultaneous_interval(inference.n_permutations, inference.random_seed)
+    names = ("effect", "ci_low", "ci_high", *_SIMULTANEOUS)
+    arrays = dict(zip(names, [effects.mean, *effects.interval(), *simultaneous], strict=True))
     for k, column in enumerate(model.columns):
-        units = scale.units_of(column)
-        # A column that is 1 for every word, as word rate is, has no standard deviation.
-        if isinstance(units, str) and cohort.values[column].isin([0, 1]).all():
-            units = units.replace(f"SD of {column}", "word")
-        for place, lag in enumerate([*scale.lags, SUM] if scale.summed else scale.lags):
-            yield Item(
-                {"model": model.name, "column": column, "lag": lag, "units": units},
-                {
-                    "effect": effects.mean[k, place],
-                    "ci_low": low[k, place],
-                    "ci_high": high[k, place],
-                },
-                z,
-            )
+        units = cohort.units_of(column)
+        for place, lag in enumerate(lags):
+            labels = {"model": model.name, "column": column, "lag": lag, "units": units}
+            yield Item(labels, {name: values[k, place] for name, values in arrays.items()}, z)
 
 
 def _reliable(result: GroupResult, cohort: Cohort) -> np.ndarray:

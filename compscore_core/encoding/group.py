@@ -7,8 +7,8 @@ recording: that is a `StimulusNull`. Everything else is done here.
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Protocol
 
@@ -101,19 +101,22 @@ def test_group(
     inference: Inference,
     spread: Spread = in_threads,
     intervals: Mapping[str, tuple[np.ndarray, np.ndarray]] | None = None,
+    baseline: Collection[str] = (),
 ) -> GroupResult:
     """Average and test the ``fits``, which are by participant and then by contrast.
 
     Every fit has the null's locations. ``intervals`` are those of the gains, for the table.
+    For `p_fwe_all`, the models whose columns are in the ``baseline`` are a family of their own.
     """
     result, (lower, upper) = GroupResult(null.locations), null.ceilings
     draws = (inference.n_permutations, inference.random_seed)
     scored = np.ones((len(fits), len(null.locations)), bool)
     distributions = null.distributions(contrasts, inference, spread)
+    tests: dict[str, NullDistribution] = {}
     for family in track(families([contrast.model for contrast in contrasts]), "Models"):
         own = list(islice(distributions, len(family.models)))
         # The models share their draws, so a draw's largest z in any of them is the family's null.
-        family_maxima = np.max([each.maxima for each in own], axis=0)
+        family_maxima = np.fmax.reduce([each.maxima for each in own])
         for model, distribution in zip(family.models, own, strict=True):
             people = [person[model.name] for person in fits.values()]
             each = {name: np.array([fit.scores[name] for fit in people]) for name in SCORES}
@@ -132,6 +135,7 @@ def test_group(
                 "p_fwe_family": distribution.p_against(family_maxima),
                 "n_participants": np.isfinite(each["gain"]).sum(0),
             }
+            tests[model.name] = replace(distribution, excursions=None)
             result.maxima[model.name] = distribution.maxima
             result.least_p_fwe[model.name] = distribution.least_p
             if people[0].effect is not None:
@@ -142,6 +146,11 @@ def test_group(
             result.clusters[family] = rotation_clusters(
                 stacked, null.adjacency, inference.min_cluster_size
             )
+    for is_control in (False, True):
+        names = [c.name for c in contrasts if (c.model.columns[0] in baseline) == is_control]
+        for name in names:
+            maxima = np.fmax.reduce([tests[other].maxima for other in names])
+            result.scores[name]["p_fwe_all"] = tests[name].p_against(maxima)
     result.least_p_participants = least_participants_p(np.where(scored, 0, np.nan), *draws)
     if scored.sum(0).max() > 1:
         _warn_of_few_participants(pd.DataFrame(scored, list(fits), null.locations))

@@ -12,6 +12,7 @@ from scipy.special import expit
 from ..columns import Model
 from ..progress import track
 from .likelihood import BERNOULLI, GAUSSIAN, bernoulli, gaussian, logistic
+from .partialling import values_to_fit
 from .ridge import Folds, Ridge
 from .terms import Contrast, Terms
 
@@ -147,8 +148,11 @@ def fit_participant(
     were fitted are scored, as Gao et al. (2024) did.
     """
     shape = (len(recording.blocks), len(recording.locations))
-    fits = fit_regressions(recording.regressions(values), contrasts, shape, held_out)
-    return {contrast.name: fit for contrast, fit in zip(contrasts, fits, strict=True)}
+    fits: dict[Contrast, Fit] = {}
+    for columns, group in values_to_fit(recording, values, contrasts):
+        fitted = fit_regressions(recording.regressions(columns), group, shape, held_out)
+        fits |= zip(group, fitted, strict=True)
+    return {contrast.name: fits[contrast] for contrast in contrasts}
 
 
 def fit_regressions(

@@ -15,17 +15,15 @@ the same equal blocks, it gives exactly the above. Where they differ, a block's 
 its own participants depart from the rest. That share of v_p is then in v_t, and counts only there.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse, special
-
-from .clusters import Cluster, rotation_clusters
-from .permutation import Inference, check_memory, permutation_p
+from scipy import special
 
 HELD_OUT, FITTED_ONCE = 2.0, 1.0
 LEVEL = 0.95
+_ENTRIES_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
@@ -69,10 +67,33 @@ class Variation:
         spread += _ratio(of_text**2, self.text_freedom, 0)
         return np.sqrt(variance), np.maximum(_ratio(variance**2, spread, 1), 1)
 
-    def interval(self) -> tuple[np.ndarray, np.ndarray]:
-        error, freedom = self.error()
-        reach = error * special.stdtrit(freedom, (1 + LEVEL) / 2)
-        return self.mean - reach, self.mean + reach
+    def interval(self, critical: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
+        """The 95% interval of each entry by itself, or the one that reaches a ``critical`` z."""
+        return t_interval(self.mean, *self.error(), critical)
+
+    def simultaneous_interval(self, n_draws: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """Intervals that hold all the entries' true values at once, in 95% of studies.
+
+        Each draw weights the departures by normal numbers, which keeps the correlations between
+        entries. The draws' largest |z| then says how far the intervals must reach.
+        """
+        departures = self.standardised_departures()
+        weights = np.random.default_rng(seed).standard_normal((n_draws, len(departures)), "f")
+        maxima = np.zeros(n_draws)
+        for start in range(0, departures.shape[1], _ENTRIES_AT_ONCE):
+            z = weights @ departures[:, start : start + _ENTRIES_AT_ONCE]
+            maxima = np.maximum(maxima, np.abs(z, out=z).max(1))
+        return self.interval(critical_value(maxima))
+
+    def standardised_departures(self) -> np.ndarray:
+        """(participants + blocks, entries), with squares that sum to 1 for each entry."""
+        (v_p, of_people, _), (error, _) = self.terms(), self.error()
+        scales = [np.sqrt(_ratio(of_people, v_p, 0)), self.text_factor**0.5]
+        parts = [
+            np.multiply(part, scale * _ratio(1, error, 0), dtype=np.float32)
+            for part, scale in zip([self.people, self.text], scales, strict=True)
+        ]
+        return np.nan_to_num(np.vstack([part.reshape(len(part), -1) for part in parts]), False)
 
     def minus_paired(self, other: "Variation", squares: np.ndarray) -> "Variation":
         """The difference from another quantity of the very same recordings.
@@ -109,8 +130,8 @@ class Variation:
             text_freedom=np.minimum(self.text_freedom, other.text_freedom),
         )
 
-    def select(self, column: int, lag: int) -> "Variation":
-        """One entry of a quantity that is (columns, lags, locations)."""
+    def select(self, column: int | slice, lag: int | slice) -> "Variation":
+        """Part of a quantity that is (columns, lags, locations)."""
         parts = ("mean", "values", "people", "text", "residual", "people_freedom")
         return replace(self, **{name: getattr(self, name)[..., column, lag, :] for name in parts})
 
@@ -152,6 +173,11 @@ class Departures:
     blocks: np.ndarray
     shares: np.ndarray
     pulls: np.ndarray
+
+    def times(self, factors: np.ndarray) -> "Departures":
+        """In other units, given a factor for each location."""
+        pulls = self.pulls * np.nan_to_num(factors).astype(np.float32)
+        return replace(self, value=self.value * factors, pulls=pulls)
 
     def scaled(self) -> np.ndarray:
         """The pulls, made up for the one degree of freedom that their zero sum took."""
@@ -221,64 +247,17 @@ class Tally:
         )
 
 
-@dataclass(frozen=True)
-class Difference:
-    """A tested difference at each location. The interval is not corrected; ``p_fwe`` is."""
-
-    difference: np.ndarray
-    ci_low: np.ndarray
-    ci_high: np.ndarray
-    z: np.ndarray
-    p_fwe: np.ndarray
-    clusters: list[Cluster] | None = None
+def t_interval(
+    mean: np.ndarray, error: np.ndarray, freedom: np.ndarray, critical: float = 0.0
+) -> tuple[np.ndarray, np.ndarray]:
+    """The 95% interval, or a wider one whose ends are as unlikely as a ``critical`` z."""
+    reach = error * special.stdtrit(freedom, max(special.ndtr(critical), (1 + LEVEL) / 2))
+    return mean - reach, mean + reach
 
 
-class MaximumTest:
-    """Two-sided tests that are corrected together, by each draw's largest |z| in any of them."""
-
-    def __init__(self, inference: Inference, adjacency: sparse.csr_array | None) -> None:
-        self.inference, self.adjacency = inference, adjacency
-        self._maxima, self._tests = np.zeros(inference.n_permutations), list[Difference]()
-
-    def add(self, observed: Difference, null: np.ndarray) -> None:
-        """``null`` is z in each draw (draws, locations). ``observed`` has the least p allowed."""
-        self._maxima = np.fmax(self._maxima, np.fmax.reduce(np.abs(null), axis=1))
-        if self.adjacency is not None:
-            z = np.vstack([observed.z, null])
-            passed = np.where(np.abs(z) > -special.ndtri(self.inference.cluster_p), z, 0)
-            least = self.inference.min_cluster_size
-            clusters = rotation_clusters(sparse.csr_array(passed), self.adjacency, least)
-            observed = replace(observed, clusters=clusters)
-        self._tests.append(observed)
-
-    def results(self) -> list[Difference]:
-        return [
-            replace(own, p_fwe=np.maximum(own.p_fwe, permutation_p(np.abs(own.z), self._maxima)))
-            for own in self._tests
-        ]
-
-
-def flip_test(
-    differences: Iterable[Variation], inference: Inference, adjacency: sparse.csr_array | None
-) -> list[Difference]:
-    """Test whether each difference is 0, corrected over all of them and their locations.
-
-    Each draw flips the signs of the participants' and of the blocks' departures independently.
-    """
-    test, n_draws = MaximumTest(inference, adjacency), inference.n_permutations
-    for own in differences:
-        check_memory(n_draws, 16 * (len(own.people) + len(own.text) + own.mean.size))
-        (v_p, of_people, _), (error, freedom) = own.terms(), own.error()
-        parts = [own.people * np.sqrt(_ratio(of_people, v_p, 0)), own.text * own.text_factor**0.5]
-        standardised = (np.vstack(parts) * _ratio(1, error, 0)).astype(np.float32)
-        random = np.random.default_rng(inference.random_seed)
-        signs = random.choice(np.array([1, -1], np.float32), (n_draws, len(standardised)))
-        # The flips know the standard error exactly, so the observed t is put on the normal scale.
-        t = np.where(error == 0, 0, _ratio(own.mean, error, np.nan))
-        alone = 2 * special.stdtr(freedom, -np.abs(t))
-        z = np.sign(t) * -special.ndtri(np.maximum(alone, 1e-300) / 2)
-        test.add(Difference(own.mean, *own.interval(), z, alone), signs @ standardised)
-    return test.results()
+def critical_value(maxima: np.ndarray) -> float:
+    """What a statistic must exceed for a permutation p of 0.05 against these draws."""
+    return float(np.sort(maxima)[-max(1, int((1 - LEVEL) * (len(maxima) + 1) + 1e-9))])
 
 
 def _residual(squares: np.ndarray, v_t: np.ndarray, sharing: np.ndarray) -> np.ndarray:

@@ -19,8 +19,8 @@ from .pooled_design import PooledDesign
 
 # With more columns than this share of the volumes, least squares fits anything.
 MOST_FREEDOM = 0.1
-# The pooled baseline may have more. A penalty leaves part of its response unexplained, and a
-# regressor that resembles the baseline would get the credit for that part.
+# The pooled baseline may have more. A wider one is shrunk by ridge, which leaves part of its
+# response unexplained: see `encoding.partialling`.
 MOST_BASELINE_FREEDOM = 0.5
 
 
@@ -30,7 +30,6 @@ class PooledBaseline:
     ``runs`` are those that were pooled. They are read once, and only if they are not alike.
 
     freedom      the most degrees of freedom that a tested model may have
-    is_shrunk    whether a band is so wide that it needs a penalty
     narrow_controls  the values of its columns; of the free ones alone if all exceed ``freedom``
     basis        (rows, columns) with ``basis_extra`` below it, an orthonormal basis of the design
     basis_extra  the rows, √α I, by which a band's penalty α acts
@@ -60,7 +59,6 @@ class PooledBaseline:
         for band in bands:
             eigenvalues = np.linalg.eigvalsh(design[:, band].T @ design[:, band]).clip(0)
             penalties[band] = ridge_penalty(eigenvalues[None], share * len(band)).item()
-        self.is_shrunk = bool(penalties.any())
         stacked = np.vstack([design, np.diag(np.sqrt(penalties))])
         basis = orthonormal(stacked)
         self.basis, self.basis_extra = np.split(basis.astype(np.float32), [len(design)])

@@ -17,7 +17,7 @@ from .alignment import Alignment
 from .cleaning import CleanRun
 from .kernels import FIR_BINS
 from .pace_rolls import AverageReader
-from .pooled_baseline import MOST_BASELINE_FREEDOM, MOST_FREEDOM, PooledBaseline
+from .pooled_baseline import MOST_FREEDOM, PooledBaseline
 from .pooled_design import PooledDesign
 from .pooling import pool_runs
 from .rolls import Moments, Rollable, Rolls
@@ -46,7 +46,7 @@ class Readers:
             total = total + np.nansum(np.square(clean.series), axis=0)
             volumes.append(int(clean.kept.sum()))
         self.usable, self.total = total > 0, total[total > 0].astype(np.float32)
-        self.freedom, self.fewest_volumes = MOST_FREEDOM * sum(volumes) / len(loads), min(volumes)
+        self.freedom = MOST_FREEDOM * sum(volumes) / len(loads)
 
     def cleaned(self, description: str) -> Iterator[CleanRun]:
         for load in track(self._loads, description):
@@ -58,8 +58,6 @@ class ReaderBaseline:
 
     def __init__(self, readers: Readers, values: pd.DataFrame, terms: Terms) -> None:
         self.readers, self.values, self.terms = readers, values[list(terms.columns)], terms
-        banded = readers.n_lags * sum(map(len, terms.bands))
-        self.is_shrunk = banded > MOST_BASELINE_FREEDOM * readers.fewest_volumes
 
     def each_run(self) -> Iterator[tuple[PooledBaseline, np.ndarray]]:
         """Each run's baseline, and where its locations are among those that are usable."""

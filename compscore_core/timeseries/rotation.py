@@ -15,6 +15,7 @@ from scipy import sparse, special
 
 from ..columns import Model
 from ..encoding.group import NullDistribution
+from ..encoding.partialling import beyond_reference
 from ..encoding.permutation import ALPHA, Inference, check_memory
 from ..encoding.terms import Contrast, Terms
 from ..errors import listed
@@ -29,6 +30,7 @@ from .pooling import noise_ceilings, pool_runs
 from .readers import ReaderBaseline, ReaderRolls, Readers
 from .rolls import Rollable, Rolls
 from .run import Run
+from .tiers import across_tiers
 
 log = logging.getLogger("compscore")
 
@@ -65,6 +67,7 @@ class Rotation:
         self.values, self.stimuli = values, stimuli
         self.locations, self.adjacency = locations, adjacency
         every = [run for person in participants for run in person.runs]
+        self._runs = every
         self.totals: Iterable[tuple[Run, np.ndarray]]
         self.readers = None
         if any(run.is_read for run in every):
@@ -96,6 +99,16 @@ class Rotation:
             for clean in person.load():
                 yield self._alignment.place(clean.run), clean
 
+    def _beyond_baseline(self, contrast: Contrast) -> pd.DataFrame:
+        """What is rolled. The copies of a whole column could be smoother or rougher than that.
+
+        A column that rolls in time is left whole, unless the baseline has a band.
+        """
+        by_word = Rollable(self.values, self.stimuli, contrast.model).varies_by_word
+        if not (by_word or contrast.reference.bands):
+            return self.values
+        return beyond_reference(self.values, contrast, partial(across_tiers, self._runs))
+
     def distributions(
         self, contrasts: Sequence[Contrast], inference: Inference, spread: Spread = in_threads
     ) -> Iterator[NullDistribution]:
@@ -106,16 +119,16 @@ class Rotation:
             if baseline is None or baseline.terms != terms:
                 del baseline  # It is as large as the group's response, so only one is held.
                 baseline = self.baseline(terms)
-                if baseline.is_shrunk:
-                    log.warning(
-                        "The baseline of %s has more columns than half the volumes, so its fit is "
-                        "shrunk. A regressor that only resembles it can then be significant. "
-                        "For a safe p, give the baseline fewer columns.",
-                        contrast.name,
-                    )
+            values = self._beyond_baseline(contrast)
             found = rotation_test(
-                *(baseline, self.values, self.stimuli, contrast.model),
-                *(inference.n_permutations, inference.random_seed, cluster_p, spread),
+                baseline,
+                values,
+                self.stimuli,
+                contrast.model,
+                inference.n_permutations,
+                inference.random_seed,
+                cluster_p,
+                spread,
             )
             if found.least_p > ALPHA:
                 log.warning(

@@ -15,13 +15,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from ..stimuli import Stimuli
 from .alignment import JITTER
 from .hearings import hearings
 from .pooled_baseline import PooledBaseline
 from .run import Run, Stretch
+from .tiers import sampling
 
 
 @dataclass(frozen=True)
@@ -68,19 +68,8 @@ def _explained(baseline: PooledBaseline, values: np.ndarray) -> np.ndarray:
         for stretch in run.signals:
             if stretch.first_row not in done and values[stretch.rows].any():
                 done.add(stretch.first_row)
-                explained[stretch.rows] = _sampling(run, stretch, len(values)) @ fitted
+                explained[stretch.rows] = sampling(run, stretch, len(values)) @ fitted
     return explained
-
-
-def _sampling(run: Run, stretch: Stretch, n_rows: int) -> sparse.csr_array:
-    """Moves each of the run's impulses to the two samples around it: (samples, rows)."""
-    rows, times, heights = run.impulses
-    before, beyond = np.divmod((times - stretch.start) * stretch.rate, 1)
-    samples = np.r_[before, before + 1].astype(int)
-    weights = stretch.rate * np.r_[heights * (1 - beyond), heights * beyond]
-    inside = (samples >= 0) & (samples < stretch.n_samples)
-    places = samples[inside], np.tile(rows, 2)[inside]
-    return sparse.csr_array((weights[inside], places), (stretch.n_samples, n_rows))
 
 
 def _windows(

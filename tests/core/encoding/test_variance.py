@@ -14,7 +14,8 @@ from compscore_core.encoding.permutation import Inference
 from compscore_core.encoding.ridge import Folds
 from compscore_core.encoding.scores import Design, Regression
 from compscore_core.encoding.terms import Contrast, Terms
-from compscore_core.encoding.variance import HELD_OUT, Departures, Tally, flip_test
+from compscore_core.encoding.differences import flip_test
+from compscore_core.encoding.variance import HELD_OUT, Departures, Tally
 from compscore_core.errors import DataError
 
 seeds = st.integers(0, 10**6)
@@ -95,11 +96,12 @@ def test_groups_and_traits_have_scipys_intervals(seed):
     rng = np.random.default_rng(seed)
     y, age, in_a = rng.normal(size=12), rng.normal(size=12), np.arange(12) < 5
     y -= y.mean()
-    groups = _permuted(_welch, in_a[None].astype(float), y[:, None])[0]
+    groups = _permuted(_welch, in_a[None].astype(float), y[:, None, None])[0].interval(0)
     expected = stats.ttest_ind(y[in_a], y[~in_a], equal_var=False).confidence_interval()
-    assert [*groups.ci_low, *groups.ci_high] == pytest.approx(list(expected))
-    trait, line = _permuted(_slope, age[None], y[:, None])[0], stats.linregress(age, y)
-    assert trait.ci_high[0] == pytest.approx(line.slope + line.stderr * stats.t.ppf(0.975, 10))
+    assert np.ravel(groups) == pytest.approx(list(expected))
+    trait, line = _permuted(_slope, age[None], y[:, None, None])[0], stats.linregress(age, y)
+    high = trait.interval(0)[1].item()
+    assert high == pytest.approx(line.slope + line.stderr * stats.t.ppf(0.975, 10))
 
 
 def test_a_typo_in_a_numeric_trait_is_refused():

@@ -131,19 +131,20 @@ def test_a_wide_band_is_fitted_to_each_run_by_ridge_towards_the_groups_weights()
     assert np.allclose(found / np.sqrt(4), pooled - design @ ridge(design, pooled), atol=1e-4)
 
 
-@pytest.mark.parametrize(("width", "is_safe"), [(40, True), (60, False)])
-def test_a_wide_baseline_leaves_nothing_to_its_own_summary_or_else_warns(width, is_safe, caplog):
-    rng = np.random.default_rng(0)
-    band = pd.DataFrame(rng.normal(size=(WORDS, width))).add_prefix("b")
-    summary = stats.zscore(band.sum(axis=1))
-    values = band.assign(x=summary + 0.5 * rng.normal(size=WORDS))
-    series = 9 * convolution(STORY, WORDS, "spm") @ np.c_[summary] + rng.normal(size=(100, 1))
-    listener = Listener.of([clean(STORY, series, HIGH_PASS)])
-    null = Rotation([listener], values, Stimuli([slice(0, WORDS)]), "spm", pd.RangeIndex(1))
-    contrast = Contrast(Model("x", ("x",)), Terms((), (tuple(band.columns),)))
-    (found,) = null.distributions([contrast], Inference(99))
-    assert ("more columns than half the volumes" not in caplog.text) == is_safe
-    assert found.p_fwe[0] > 0.05 or not is_safe
+@pytest.mark.parametrize("width", [40, 60, 150])
+def test_a_wide_baseline_leaves_nothing_to_its_own_summary(width):
+    passed = 0
+    for rng in map(np.random.default_rng, range(20)):
+        band = pd.DataFrame(rng.normal(size=(WORDS, width))).add_prefix("b")
+        summary = stats.zscore(band.sum(axis=1))
+        values = band.assign(x=summary + 0.5 * rng.normal(size=WORDS))
+        series = 9 * convolution(STORY, WORDS, "spm") @ np.c_[summary] + rng.normal(size=(100, 1))
+        listener = Listener.of([clean(STORY, series, HIGH_PASS)])
+        null = Rotation([listener], values, ONE_STORY, "spm", pd.RangeIndex(1))
+        contrast = Contrast(Model("x", ("x",)), Terms((), (tuple(band.columns),)))
+        (found,) = null.distributions([contrast], Inference(99))
+        passed += found.p_fwe[0] <= 0.05
+    assert passed <= 3
 
 
 def test_runs_are_loaded_again_only_if_unlike_and_once_for_a_reference():
