@@ -13,6 +13,7 @@ from .dataset.index import Dataset
 from .dataset.selection import check_labels
 from .jobs import plan, raise_failures
 from .modalities import MODALITIES, find_recordings, warn_of_idle_options
+from .modality import Listening
 
 _FOR_ANY_KIND = (
     *("participant_label", "exclude_participant", "session_label", "task", "pool_tasks"),
@@ -30,7 +31,7 @@ def load_dataset(bids_dir: str | PathLike[str], **options: Any) -> dict[str, Any
     hyphens and lists for several values, as in ``confounds=["motion"]``.
     """
     of_kinds = {name for own in MODALITIES for name in own.options}
-    known = sorted(of_kinds.union(_FOR_ANY_KIND) - {"plot_atlas", "audio"})
+    known = sorted(of_kinds.union(_FOR_ANY_KIND) - {"plot_atlas", "keep_timing"})
     if unknown := [name for name in options if name not in known]:
         raise UsageError(
             f"load_dataset has no option {listed(unknown)}. Regressors and tests are arguments of "
@@ -55,6 +56,8 @@ def load_dataset(bids_dir: str | PathLike[str], **options: Any) -> dict[str, Any
             f"{root} has the tasks {listed(found)}. Load one at a time, as in task={found[0]!r}, "
             "or join them with pool_tasks."
         )
+    if isinstance(study, Listening):
+        study.sounds.load((), study.sounds.available())
     plans = [plan(study, who) for who in track(selected, "Checking files")]
     raise_failures(
         {str(own.who): own.job for own in plans if isinstance(own.job, CompscoreError)}

@@ -54,7 +54,6 @@ class Study(Protocol):
     words: TimedText
     participants: list[ParticipantTask]
     default_regressors: tuple[str, ...]
-    default_baseline: tuple[str, ...]
     settings: dict[str, Any]
     run_map: RunMapRecord | None
 
@@ -87,6 +86,7 @@ class Measuring(Protocol):
     """A `Study` whose locations are measures, each in units of its own."""
 
     measures: dict[str, str]
+    default_baseline: tuple[str, ...]
 
 
 class Group(Protocol):

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import click
@@ -11,20 +12,23 @@ import pandas as pd
 
 from compscore_core import LanguageModelRegressor, Regressor, SignalRegressor, Text, track
 from compscore_core.compute import cache_key
+from compscore_core.controls import assign_roles
 from compscore_core.encoding.permutation import Inference
 from compscore_core.errors import CompscoreError, NothingMatchedError, UsageError, listed
 from compscore_core.options import configure
-from compscore_core.regressor import distinct, needs_listening
+from compscore_core.regressor import distinct
 from compscore_core.signals import signal_key, sources_of, tracks_of
+from compscore_core.stimuli import Stimuli
 from compscore_core.text import text_digest, words_digest
 from compscore_core.timeseries.soundtracks import Soundtracks
 from compscore_core.tracks import Track
 
+from .controls import chosen_controls, default_controls, load_tracks, timed_text
 from .dataset.index import Dataset
 from .dataset.selection import check_labels
 from .jobs import Plan, plan, raise_failures, run_plans
 from .modalities import find_recordings, warn_of_idle_options
-from .modality import Listening, Measuring, Study
+from .modality import Measuring, Study
 from .notes import taking_notes
 from .output.analysis import Analysis
 from .output.layout import OutputLayout
@@ -45,6 +49,8 @@ def run_participant(bids_dir: Path, folder: Path, settings: Settings) -> None:
     requests, preset = RegressorRequests.of(settings, folder), load_preset(settings.preset)
     for_group = settings.given(*GROUP_OPTIONS)
     Inference(**for_group)  # A bad value fails now, and not at the group level.
+    earlier = None if settings.overwrite else Analysis.find(folder)
+    settings = replace(settings, controls=chosen_controls(settings.controls, earlier))
     with taking_notes() as notes:
         dataset = Dataset(bids_dir, settings.derivatives, not settings.skip_bids_validator)
         modality, files = find_recordings(dataset, settings)
@@ -65,24 +71,26 @@ def run_participant(bids_dir: Path, folder: Path, settings: Settings) -> None:
     if later := [flag(name) for name in QUESTIONS if name in settings.changed]:
         log.info("These act at the group level only: %s.", listed(later))
 
-    baseline_names = (*study.default_baseline, *settings.baseline)
-    baseline = requests.create(baseline_names)
+    with taking_notes() as about_controls:
+        control_names = default_controls(study, settings)
+    controls, baseline = requests.create(control_names), requests.create(settings.baseline)
     shared = study.settings | {
         "task": sorted({who.task for who in study.participants}),
         "session_label": settings.session_label,
         # By name alone, since a container mounts them where it likes.
         "derivatives": sorted(folder.resolve().name for folder in settings.derivatives),
         "preset": settings.preset,
-        "baseline": sorted({regressor.label or regressor.name for regressor in baseline}),
+        "controls": settings.controls,
+        "baseline": sorted({r.label or r.name for r in controls + baseline}),
     }
     check_outside(folder, bids_dir)
     check_outside(requests.cache.folder, bids_dir, dataset.roots)
     check_folder(folder, shared, settings.overwrite)
     log.info("Words: %d. Stimuli: %s.", len(text), listed(study.words.spans))
+    _name_copies(text)
     with taking_notes() as about_sound:
-        earlier = None if settings.overwrite else Analysis.find(folder)
         asked = requests.create(requests.named or study.default_regressors)
-        heard = _soundtracks(study, asked, baseline, earlier)
+        heard = load_tracks(study, asked + baseline, controls, earlier)
 
     checked = [] if settings.regressors_only and not settings.dry_run else selected
     plans = [plan(study, who) for who in track(checked, "Checking files")]
@@ -92,32 +100,32 @@ def run_participant(bids_dir: Path, folder: Path, settings: Settings) -> None:
 
     names = requests.tested(study.default_regressors)
     tested = requests.create(names)
-    regressors = distinct(tested + baseline)
+    regressors = distinct(tested + controls + baseline)
+    timed = timed_text(study.words, regressors)
+    baseline_names = (*control_names, *settings.baseline) or ("none",)
     log.info("Regressors: %s. Baseline: %s.", listed(names, 20), listed(baseline_names))
     with taking_notes() as doubts:
         check_language(text, regressors)
     if settings.dry_run:
         _describe(study, plans)
-        click.echo(_cost(regressors, text, heard.tracks, requests, len(selected)))
+        click.echo(_cost(regressors, timed, heard.tracks, requests, len(selected)))
         raise_failures(failures | unread)
         return
 
     with workers(settings.scheduler) as spread:
         if settings.scheduler:
-            requests.fill_cache(text, regressors, spread)
+            requests.fill_cache(timed, regressors, spread)
         with taking_notes() as more:
-            computed = requests.compute(text, regressors, tracks=heard.tracks)
+            compute = partial(requests.compute, timed, tracks=heard.tracks)
+            roles = assign_roles(tested, baseline, controls, compute)
         if settings.regressors_only:
             preset.describe_regressors(text, OutputLayout(requests.cache.folder), requests)
             log.info("The regressors are in the cache, %s.", requests.cache.folder)
             return
-        records = [
-            RegressorRecord.of(columns, regressor in tested, regressor in baseline)
-            for regressor, columns in zip(regressors, computed, strict=True)
-        ]
-        tables, old = [columns.table for columns in computed], Analysis.find(folder.absolute())
+        records = [RegressorRecord.of(role.columns, role.tested, role.baseline) for role in roles]
+        tables, old = [role.columns.table for role in roles], Analysis.find(folder.absolute())
         if old and not settings.overwrite:
-            for kept, table in _renewed(left_unnamed(old, records), text, heard.tracks, requests):
+            for kept, table in _renewed(left_unnamed(old, records), timed, heard.tracks, requests):
                 records.append(kept)
                 tables.append(table)
         record = AnalysisRecord(
@@ -128,7 +136,7 @@ def run_participant(bids_dir: Path, folder: Path, settings: Settings) -> None:
             tasks=_tasks(study, old.record.tasks if old else {}, dataset.unreadable),
             settings=as_stored(shared),
             regressors=records,
-            notes=notes + about_sound + doubts + more,
+            notes=notes + about_controls + about_sound + doubts + more,
             group=for_group,
             run_map=study.run_map,
             measures=study.measures if isinstance(study, Measuring) else {},
@@ -152,20 +160,12 @@ def run_participant(bids_dir: Path, folder: Path, settings: Settings) -> None:
     raise_failures(failures | unread)
 
 
-def _soundtracks(
-    study: Study, tested: list[Regressor], baseline: list[Regressor], earlier: Analysis | None
-) -> Soundtracks:
-    """Find the tracks that these regressors read, and those that the folder has already."""
-    if not isinstance(study, Listening):
-        for regressor in tested + baseline:
-            if isinstance(regressor, SignalRegressor):
-                raise needs_listening(regressor)
-        return Soundtracks(0, ())
-    if "stim" not in sources_of(baseline):
-        study.sounds.warn_of_stims()
-    held = earlier.record.regressors if earlier else []
-    sources = sources_of(tested + baseline) | {r.signal.source for r in held if r.signal}
-    return study.sounds.load(sources)
+def _name_copies(text: Text) -> None:
+    stimuli = Stimuli.of(text)
+    names = text.table["stimulus"][[span.start for span in stimuli]]
+    for _, copies in names.groupby(stimuli.story):
+        if len(copies) > 1:
+            log.info("Copies of one story, rolled and held out as one: %s.", listed(copies))
 
 
 def _check_tracks(analysis: Analysis, heard: Soundtracks) -> None:

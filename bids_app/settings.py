@@ -22,7 +22,7 @@ class Settings:
     skip_bids_validator: bool = False
 
     regressor: tuple[str, ...] = ()
-    controls: str = "full"
+    controls: str | None = None
     baseline: tuple[str, ...] = ()
     plugin: tuple[Path, ...] = ()
     model: str | None = None

@@ -6,11 +6,15 @@ selected. A fault in one run's files is raised only when that run is asked for.
 
 import logging
 import math
+import os
+import statistics
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,6 +38,12 @@ from .words.pairing.sections import in_numeric_order
 
 log = logging.getLogger("compscore")
 
+_SOUNDS = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".aif", ".aiff")
+_WITHOUT_CONTROLS = (
+    "The default controls read it. To go without it, give --controls minimal --baseline frequency "
+    "--baseline word-length --baseline word-duration."
+)
+
 
 class Sounds:
     """The tracks of a study's runs. Nothing is read until `load` says which sources are needed.
@@ -54,7 +64,11 @@ class Sounds:
         word_headers: Sequence[str] = (),
     ) -> None:
         self._dataset, self._runs, self._pairing = dataset, runs, pairing
-        self._rate, self._audio, self._word_headers = rate, audio, word_headers
+        self._rate, self._audio = rate, audio
+        # Many runs share a file, which is read once.
+        self._stim_file_rows = cache(partial(_stim_file_rows, word_headers=word_headers))
+        self._open_sound, self._mixed = cache(SoundFile.of), cache(self._mix)
+        self._joined = cache(partial(_joined, rate))
         self._from_events = bool(pairing and pairing.from_events)
         self._playings: dict[RecordedRun, list[Playing]] = defaultdict(list)
         self._failures: dict[RecordedRun, CompscoreError] = {}
@@ -62,28 +76,63 @@ class Sounds:
         self._by_stimulus: dict[int, Playing] = {}
         self._tracks = Soundtracks(0, ())
 
-    def load(self, sources: Collection[str]) -> Soundtracks:
-        """Find every run's tracks of these sources, which `heard_in` then gives to it."""
+    def available(self) -> set[str]:
+        """The sources that the dataset has, or that --audio gives."""
+        sources = {"stim"} if any(stim_paths(self._dataset, r.file) for r in self._runs) else set()
+        if self._audio:
+            return sources | {"sound"}
+        named = {path for run in self._runs for path in self._named_in_events(run)}
+        if any(map(_is_sound, named)) or self._beside_annotations:
+            return sources | {"sound"}
+        if named:
+            log.warning(
+                "The events name %s, but the dataset has no such file of sound, so loudness is not "
+                "controlled for. Put the sounds in stimuli/, or give them as --audio.",
+                listed(sorted(path.name for path in named), 3),
+            )
+        return sources
+
+    def n_signals(self) -> int:
+        """How many columns a run's `_stim` files have. A faulty one is reported by `load`."""
+        for run in self._runs:
+            with suppress(CompscoreError):
+                if files := stim_files(self._dataset, run.file):
+                    return sum(len(file.columns) for file in files)
+        return 0
+
+    def load(self, asked: Collection[str], for_controls: Collection[str] = ()) -> Soundtracks:
+        """Find every run's tracks of these sources, which `heard_in` then gives to it.
+
+        A source that only the default controls read may be absent from a whole task.
+        """
+        sources = {*asked, *for_controls}
         if self._audio and "sound" not in sources:
-            log.warning("--audio does nothing, since no regressor reads sound. Add one: audio.")
+            log.warning(
+                "--audio does nothing, since no regressor reads sound. Add --baseline audio."
+            )
         elif self._audio and self._pairing:
-            self._by_stimulus = self._pair_audio(self._pairing.text.spans)
+            self._by_stimulus = self._pair_audio(self._audio)
         elif self._audio:
             raise UsageError(
                 "--audio is placed by the words, and there are none. Name each run's sound in the "
                 "stim_file of its events."
             )
-        if "sound" in sources and not self._audio:
-            self._find_played()
+        elif "sound" in sources:
+            playing = [run for run in self._runs if any(map(_is_sound, self._named_in_events(run)))]
+            if self._beside_annotations and not playing:
+                self._by_stimulus = self._pair_audio(self._beside_annotations)
+            else:
+                self._find(self._played, "sound" in asked, playing)
         if "stim" in sources:
-            self._find_stims()
+            with_stims = [run for run in self._runs if stim_paths(self._dataset, run.file)]
+            self._find(self._stim, "stim" in asked, with_stims)
         playings = [
             *self._by_stimulus.values(),
-            *(p for own in self._playings.values() for p in own),
+            *(playing for of_run in self._playings.values() for playing in of_run),
         ]
         n_words = len(self._pairing.text.text) if self._pairing else 0
         self._tracks = Soundtracks(n_words, playings, sources)
-        if not set(sources) <= {track.source for track in self._tracks.tracks}:
+        if not sources <= {track.source for track in self._tracks.tracks}:
             raise next(iter(self._failures.values()))
         return self._tracks
 
@@ -103,17 +152,6 @@ class Sounds:
         starts = [[(own.track.key, own.start) for own in self._playings[scan]] for scan in scans]
         return digest(words, starts) if any(starts) else words
 
-    def warn_of_stims(self) -> None:
-        """For an analysis whose baseline has no signal of a `_stim` file."""
-        paths = {path.name for run in self._runs for path in stim_paths(self._dataset, run.file)}
-        if paths and self._pairing:
-            log.warning(
-                "The dataset has signals of the stimulus, in %s, and they are not in the baseline. "
-                "A regressor may get the credit for them. To control for them, add "
-                "--baseline signal.",
-                listed(sorted(paths), 3),
-            )
-
     def playings(self, scan: RecordedRun, words: RunWords | None) -> list[Playing]:
         """The tracks that this scan heard, each with its start on the scan's clock."""
         if scan in self._failures:
@@ -122,19 +160,44 @@ class Sounds:
             self._given(scan, words) if words and self._by_stimulus else []
         )
 
-    def signals(self, scan: RecordedRun) -> pd.DataFrame | None:
-        """The run's `_stim` files as one table on its clock, if those alone were loaded."""
-        if not (playings := self.playings(scan, None)):
-            return None
-        table = playings[0].track.load(0)
-        return table.set_axis(table.index + playings[0].start)
+    def run_keywords(self, run: Run) -> dict[str, Any]:
+        """The ``signals`` and ``audio`` of Python's runs, for a run that `heard_in` gave."""
+        playings, keywords = self._tracks.playings(run), dict[str, Any]()
+        for playing in playings:
+            if playing.track.source == "stim":
+                table = playing.track.load(0)
+                keywords["signals"] = table.set_axis(table.index + playing.start)
+        sounds = tuple(playing for playing in playings if playing.track.source == "sound")
+        return keywords | {"audio": sounds or None}
 
-    def _offset(self, run: RecordedRun) -> float:
-        return self._pairing.given_offset(run) if self._pairing else 0.0
+    @cached_property
+    def _beside_annotations(self) -> list[Path]:
+        """The sounds in stimuli/, if each annotation is named after one. It times that sound."""
+        if not self._pairing or self._from_events:
+            return []
+        files = defaultdict(list)
+        for path in filter(_is_sound, (self._dataset.root / "stimuli").rglob("*")):
+            files[story_name(path.stem)].append(path)
+        found = [files[story_name(name)] for name in self._pairing.text.spans]
+        return [paths[0] for paths in found] if all(len(paths) == 1 for paths in found) else []
 
-    def _pair_audio(self, spans: Mapping[str, slice]) -> dict[int, Playing]:
-        """Give each stimulus the file of --audio that is named after it, or else go by order."""
-        paths = [locate(path, self._dataset.root) for path in in_numeric_order(self._audio)]
+    def _named_in_events(self, run: RecordedRun) -> list[Path]:
+        """The sounds and films that the run's events name. Faulty events are reported elsewhere."""
+        with suppress(CompscoreError):
+            if events := nearest(self._dataset, run.file, "events", ".tsv"):
+                names = dict.fromkeys(row[2] for row in self._stim_file_rows(events.path))
+                return [self._stimulus_file(name, events.root) for name in names]
+        return []
+
+    def _stimulus_file(self, name: PurePosixPath, root: Path) -> Path:
+        places = [folder / "stimuli" / name for folder in (root, self._dataset.root)]
+        return next(filter(os.path.lexists, places), places[-1])
+
+    def _pair_audio(self, files: Sequence[Path]) -> dict[int, Playing]:
+        """Give each stimulus the file that is named after it, or else go by order."""
+        assert self._pairing
+        spans = self._pairing.text.spans
+        paths = [locate(path, self._dataset.root) for path in in_numeric_order(files)]
         by_name = {story_name(path.stem): path for path in paths}
         named = [by_name.get(story_name(name)) for name in spans]
         if None not in named and len(set(named)) == len(by_name) == len(paths):
@@ -174,68 +237,91 @@ class Sounds:
             playings.append(replace(self._by_stimulus[first], start=words.shift + delay))
         return playings
 
-    def _find_played(self) -> None:
-        open_sound = cache(SoundFile.of)
-
-        @cache
-        def played(events: Path, root: Path) -> Playing | None:
-            sounds: list[tuple[SoundFile, float]] = []
-            # When each file that has started will end, and whether a word's row started it.
-            playing: dict[SoundFile, tuple[float, bool]] = {}
-            for onset, is_word, name, line in _stim_file_rows(events, self._word_headers):
-                places = [folder / "stimuli" / name for folder in (root, self._dataset.root)]
-                present = (p for p in places if p.exists() or p.is_symlink())
-                file = open_sound(next(present, places[-1]))
-                end, by_word = playing.get(file, (-math.inf, False))
-                if onset >= end - JITTER:
-                    sounds.append((file, onset))
-                    playing[file] = onset + file.duration, is_word
-                elif by_word:
-                    raise DataError(
-                        f"{events}, line {line}: several words name {name} as their stim_file, "
-                        "which does not say when it started. Add a row without a word, with that "
-                        "onset, or use --audio if the words' times count from its start."
-                    )
-            return play_sounds(sounds, self._rate) if sounds else None
-
+    def _find(
+        self, find: Callable[[RecordedRun], Playing], is_asked: bool, having: Sequence[RecordedRun]
+    ) -> None:
+        """Give a track to every run or, unless it ``is_asked`` for, to the tasks ``having`` one."""
+        tasks, found = {run.file.entities["task"] for run in having}, {}
         for run in self._runs:
             try:
-                events = nearest(self._dataset, run.file, "events", ".tsv")
-                if not (own := events and played(events.path, events.root)):
-                    raise MissingInputError(
-                        f"A regressor needs the sound of {run.name}. Give --audio FILE, on the "
-                        "words' clock, or name the sound in the stim_file of the run's events."
-                    )
-                # An offset for the words of an events file corrects that whole file's clock.
-                offset = self._offset(run) if self._from_events else 0.0
-                self._playings[run].append(replace(own, start=own.start + offset))
+                if is_asked or run.file.entities["task"] in tasks:
+                    found[run] = find(run)
             except CompscoreError as error:
-                self._failures[run] = error
+                advised = error if is_asked else type(error)(f"{error} {_WITHOUT_CONTROLS}")
+                self._failures.setdefault(run, advised)
+        for run, shift in self._shifts(found).items():
+            self._playings[run].append(replace(found[run], start=found[run].start + shift))
 
-    def _find_stims(self) -> None:
-        read = cache(partial(_joined, self._rate))
-        offsets = defaultdict(set)
-        for run in self._runs:
-            try:
-                if not (files := stim_files(self._dataset, run.file)):
-                    raise MissingInputError(
-                        f"A regressor needs the _stim.tsv.gz of {run.name}, and there is none. "
-                        f"Add one, such as task-{run.file.entities['task']}_stim.tsv.gz with its "
-                        ".json, or use the regressor audio for a file of sound."
-                    )
-                start = min(file.start_time for file in files)
-                own = read(tuple(replace(f, start_time=f.start_time - start) for f in files))
-                self._playings[run].append(replace(own, start=start))
-                offsets[own.track.name, start].add(self._offset(run))
-            except CompscoreError as error:
-                self._failures.setdefault(run, error)
-        moved = (n for (n, _), own in offsets.items() if self._from_events and any(own))
-        if left := sorted({*moved, *(n for (n, _), own in offsets.items() if len(own) > 1)}):
+    def _shifts(self, found: Mapping[RecordedRun, Playing]) -> dict[RecordedRun, float]:
+        """The seconds by which each run's track moves with its words."""
+        if not (pairing := self._pairing):
+            return dict.fromkeys(found, 0.0)
+        mapped = {run: pairing.mapped_offset(run) for run in found}
+        if self._from_events and any(playing.track.source == "sound" for playing in found.values()):
+            # An offset for the words of an events file corrects that whole file's clock.
+            return {run: pairing.given_offset(run) for run in found}
+        if self._from_events and any(pairing.given_offset(run) != mapped[run] for run in found):
             log.warning(
-                "An offset moves the words, but not the signals of %s. If they should move too, "
-                "add it to the StartTime in a _stim.json for those runs.",
-                listed(left, 3),
+                "--stimulus-offset moves the words, but not the signals of %s. To move both, give "
+                "the offset in a run map.",
+                listed(sorted({playing.track.name for playing in found.values()}), 3),
             )
+        if pairing.follows_events:
+            return mapped
+        # An annotation's offset may only say when its story starts, which the track knows already.
+        # But runs that share a track and its start must have their words at one time in it.
+        sharing = defaultdict(list)
+        for run, playing in found.items():
+            sharing[playing.track.key, playing.start].append(run)
+        shifts = {}
+        for runs in sharing.values():
+            offsets = [mapped[run] for run in runs]
+            usual = 0.0 if 0 in offsets else statistics.mode(offsets)
+            shifts |= {run: mapped[run] - usual for run in runs}
+        return shifts
+
+    def _played(self, run: RecordedRun) -> Playing:
+        events = nearest(self._dataset, run.file, "events", ".tsv")
+        if not (playing := events and self._mixed(events.path, events.root)):
+            raise MissingInputError(
+                f"A regressor needs the sound of {run.name}. Give --audio FILE, on the words' "
+                "clock, or name the sound in the stim_file of the run's events."
+            )
+        return playing
+
+    def _mix(self, events: Path, root: Path) -> Playing | None:
+        sounds: list[tuple[SoundFile, float]] = []
+        # When each file that has started will end, and whether a word's row started it.
+        playing: dict[SoundFile, tuple[float, bool]] = {}
+        for onset, is_word, name, line in self._stim_file_rows(events):
+            file = self._open_sound(self._stimulus_file(name, root))
+            end, by_word = playing.get(file, (-math.inf, False))
+            if onset >= end - JITTER:
+                sounds.append((file, onset))
+                playing[file] = onset + file.duration, is_word
+            elif by_word:
+                raise DataError(
+                    f"{events}, line {line}: several words name {name} as their stim_file, "
+                    "which does not say when it started. Add a row without a word, with that "
+                    "onset, or use --audio if the words' times count from its start."
+                )
+        return play_sounds(sounds, self._rate) if sounds else None
+
+    def _stim(self, run: RecordedRun) -> Playing:
+        if not (files := stim_files(self._dataset, run.file)):
+            raise MissingInputError(
+                f"A regressor needs the _stim.tsv.gz of {run.name}, and there is none. Add one, "
+                f"such as task-{run.file.entities['task']}_stim.tsv.gz with its .json, or use the "
+                "regressor audio for a file of sound."
+            )
+        start = min(file.start_time for file in files)
+        joined = self._joined(tuple(replace(f, start_time=f.start_time - start) for f in files))
+        return replace(joined, start=start)
+
+
+def _is_sound(path: Path) -> bool:
+    """A file that DataLad has not fetched yet counts, since the dataset has it."""
+    return path.suffix.lower() in _SOUNDS and os.path.lexists(path)
 
 
 def _stim_file_rows(

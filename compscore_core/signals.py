@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from .cache import Cache
-from .columns import Columns, check_names, grouped, numeric, standardised
+from .columns import Columns, grouped, numeric, standardised
 from .compute import compute_regressors, plain, recipe
 from .digests import digest
 from .errors import DataError, PluginError, UsageError, listed
@@ -58,9 +58,7 @@ def compute_columns(
             "Give the words' times, or use the regressors signal and audio."
         )
     words = iter(compute_regressors(text, others, cache, device, origins, allow_empty=allow_empty))
-    results = [signals.get(place) or next(words) for place in range(len(regressors))]
-    check_names((columns.provenance["Name"], columns.models) for columns in results)
-    return results
+    return [signals.get(place) or next(words) for place in range(len(regressors))]
 
 
 def sources_of(regressors: Iterable[Regressor]) -> set[str]:

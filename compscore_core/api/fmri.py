@@ -11,7 +11,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from ..defaults import HIGH_PASS, HIGHEST_HIGH_PASS, listening_baseline
+from ..controls import with_durations
+from ..defaults import HIGH_PASS, HIGHEST_HIGH_PASS
 from ..encoding.clusters import ROW
 from ..encoding.findings import analyse_group
 from ..encoding.permutation import Inference
@@ -26,9 +27,9 @@ from ..timeseries.quality import mean_over_runs, quality_table
 from ..timeseries.rotation import Listener, Rotation
 from ..timeseries.run import Run, check_timing, checked_durations
 from ..timeseries.synchrony import synchrony
-from .regressors import Computed, Requests, check_arguments, needed_sources
+from .regressors import Computed, Requests, check_arguments, names_and_sources
 from .results import Result, Sets, Traits, questions_of, shared_fields
-from .sound import with_tracks
+from .sound import default_controls, with_tracks
 
 log = logging.getLogger("compscore")
 
@@ -89,6 +90,8 @@ def analyse_fmri(
     regressors: Requests,
     *,
     baseline: Requests = (),
+    controls: str = "full",
+    language: str | None = None,
     adjacency: Any = None,
     hrf: str = "spm",
     high_pass: float = HIGH_PASS,
@@ -103,8 +106,9 @@ def analyse_fmri(
 ) -> FmriResult:
     """Score each regressor on held-out data, and test it by word rotation.
 
-    ``baseline`` adds to word rate and position. ``adjacency`` is a dense or sparse
-    locations × locations matrix, and turns on the cluster test. ``compare`` names the models of one
+    ``baseline`` adds to the default ``controls``, among which is frequency in ``language``.
+    ``adjacency`` is a dense or sparse locations × locations matrix, and turns on the cluster test.
+    ``compare`` names the models of one
     comparison, or is a list of such lists. ``between`` has a row for each participant, and a column
     for each group label or trait. The other keywords are the commands' options.
     """
@@ -115,16 +119,25 @@ def analyse_fmri(
     if not 0 <= high_pass <= HIGHEST_HIGH_PASS:
         raise UsageError(f"high_pass takes 0 to {HIGHEST_HIGH_PASS} Hz; got {high_pass}.")
     people, locations = _cleaned(text, participants, high_pass)
-    sources = needed_sources([*regressors, *baseline], text)
+    events = [(c.run.words, c.run.offsets) for runs in people.values() for c in runs]
+    defaults = default_controls(controls, text, participants, [*baseline, *regressors])
+    names, sources = names_and_sources([*regressors, *baseline, *defaults], text)
     people, tracks = with_tracks(people, participants, sources, len(text), SIGNAL_RATE)
     graph = None if adjacency is None else _graph(adjacency, len(locations))
     stimuli = Stimuli.of(text)
     recordings = {name: TimeSeries(runs, locations, stimuli, hrf) for name, runs in people.items()}
     for name, recording in recordings.items():
         recording.check(f"participant {name}")
-    controls = [*listening_baseline(text), *baseline]
     computed = Computed.of(
-        text, regressors, controls, cache, device, False, tracks, seed=random_seed
+        with_durations(text, events, ends=True) if "word-duration" in names else text,
+        regressors,
+        baseline,
+        cache,
+        device,
+        tracks=tracks,
+        controls=defaults,
+        language=language,
+        seed=random_seed,
     )
     values = computed.standardised
 

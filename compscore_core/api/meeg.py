@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..defaults import BAND, LAGS, RATE, listening_baseline
+from ..controls import with_durations
+from ..defaults import BAND, LAGS, RATE
 from ..encoding.findings import analyse_group
 from ..encoding.permutation import Inference
 from ..errors import DataError
@@ -28,9 +29,9 @@ from ..text import Text, no_text
 from ..timeseries.cleaning import CleanRun
 from ..timeseries.run import Run, checked_durations
 from .fmri import event_rows
-from .regressors import Computed, Requests, check_arguments, needed_sources
+from .regressors import Computed, Requests, check_arguments, names_and_sources
 from .results import Result, Sets, Traits, questions_of, shared_fields
-from .sound import with_tracks
+from .sound import default_controls, with_tracks
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +79,8 @@ def analyse_meeg(
     regressors: Requests,
     *,
     baseline: Requests = (),
+    controls: str = "full",
+    language: str | None = None,
     lags: tuple[float, float] = LAGS,
     band: tuple[float, float] | None = BAND,
     resample: float = RATE,
@@ -99,12 +102,21 @@ def analyse_meeg(
     regressors, baseline = check_arguments(text, regressors, baseline)
     inference = Inference(n_permutations, cluster_p, min_cluster_size, random_seed=random_seed or 0)
     sampling = Sampling(lags, band, resample)
-    sources = needed_sources([*regressors, *baseline], text)
     timed = _timed(text, participants, resample)
+    events = [(c.run.words, c.run.offsets) for runs in timed.values() for c in runs]
+    defaults = default_controls(controls, text, participants, [*baseline, *regressors])
+    names, sources = names_and_sources([*regressors, *baseline, *defaults], text)
     timed, tracks = with_tracks(timed, participants, sources, len(text), resample)
-    controls = [*listening_baseline(text), *baseline]
     computed = Computed.of(
-        text, regressors, controls, cache, device, False, tracks, seed=random_seed
+        with_durations(text, events, ends=False) if "word-duration" in names else text,
+        regressors,
+        baseline,
+        cache,
+        device,
+        tracks=tracks,
+        controls=defaults,
+        language=language,
+        seed=random_seed,
     )
     values = computed.standardised
     stimuli = stimulus_rows(Stimuli.of(text), {own.key: own.n_samples for own in tracks})

@@ -12,6 +12,7 @@ import pandas as pd
 
 from ..cache import Cache
 from ..columns import Columns, Model, standardised
+from ..controls import assign_roles
 from ..digests import digest
 from ..encoding.effects import EffectScale
 from ..encoding.estimates import Cohort
@@ -108,32 +109,38 @@ class Computed:
         device: str,
         allow_empty: bool = False,
         tracks: Sequence[Track] = (),
+        controls: Requests = (),
         **defaults: object,
     ) -> "Computed":
         """``defaults`` fill the options that a request has and does not give."""
         defaults = {name: value for name, value in defaults.items() if value is not None}
-        own, shared = _created(tested, text, defaults), _created(baseline, text, defaults)
-        if not own:
+        lists = [_created(requests, text, defaults) for requests in (tested, baseline, controls)]
+        if not lists[0]:
             raise UsageError("Name at least one regressor.")
-        every = distinct(own + shared)
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(cache or scratch).expanduser()
-            computed = compute_columns(
-                text, tracks, every, Cache(folder), device, allow_empty=allow_empty
-            )
-        of_words = (c.table for c in computed if not c.track_sizes)
+
+            def compute(regressors: list[Regressor]) -> list[Columns]:
+                return compute_columns(
+                    text, tracks, regressors, Cache(folder), device, allow_empty=allow_empty
+                )
+
+            roles = assign_roles(lists[0], lists[1], lists[2], compute)
+        computed = [role.columns for role in roles]
+        of_words = (columns.table for columns in computed if not columns.track_sizes)
         return cls(
             pd.concat([pd.DataFrame(index=range(len(text))), *of_words], axis=1),
-            computed[: len(own)],
-            Terms.of(c.models for r, c in zip(every, computed, strict=True) if r in shared),
-            [(c.track_sizes, c.table) for c in computed if c.track_sizes],
-            [model for columns in computed[len(own) :] for model in columns.models],
+            [role.columns for role in roles if role.tested],
+            Terms.of(role.columns.models for role in roles if role.baseline),
+            [(columns.track_sizes, columns.table) for columns in computed if columns.track_sizes],
+            [model for role in roles if not role.tested for model in role.columns.models],
         )
 
 
-def needed_sources(requests: Requests, text: Text) -> set[str]:
-    """The kinds of track that these regressors read."""
-    return sources_of(_created([r for r in requests if not isinstance(r, Mapping)], text, {}))
+def names_and_sources(requests: Requests, text: Text) -> tuple[set[str], set[str]]:
+    """The names of these regressors, and the kinds of track that they read."""
+    regressors = _created([r for r in requests if not isinstance(r, Mapping)], text, {})
+    return {regressor.name for regressor in regressors}, sources_of(regressors)
 
 
 @dataclass(frozen=True)

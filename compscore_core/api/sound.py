@@ -1,6 +1,6 @@
 """The sounds and signals that are given with runs in Python."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -9,10 +9,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..controls import listening_controls
 from ..errors import DataError, listed
+from ..text import Text
 from ..timeseries.cleaning import CleanRun
 from ..timeseries.soundtracks import Soundtracks
 from ..tracks import Playing, SoundFile, Track, play_signals, play_sounds
+
+
+def default_controls(
+    level: str, text: Text, participants: Mapping[str, Sequence[Any]], requests: Sequence[Any]
+) -> tuple[Any, ...]:
+    """The default baseline, which has whatever sound, signals and fixations the runs have."""
+    runs = [run for person in participants.values() for run in person]
+    fields = {"sound": "audio", "stim": "signals", "fixations": "fixation_durations"}
+    sources = [s for s, name in fields.items() if any(getattr(r, name) is not None for r in runs)]
+    widths = [run.signals.shape[1] for run in runs if isinstance(run.signals, pd.DataFrame)]
+    return listening_controls(level, text, requests, sources, max(widths, default=0))
 
 
 def with_tracks(
@@ -32,13 +45,7 @@ def with_tracks(
         for number, run in enumerate(runs, 1):
             place, playings = f"run {number} of participant {name}", []
             if "sound" in sources:
-                if not isinstance(run.audio, str | Path) or not np.isfinite(run.audio_start):
-                    raise DataError(
-                        f"A regressor needs the sound of {place}. Give it a file and its start, "
-                        'as in FmriRun(..., audio="story.wav", audio_start=0.0).'
-                    )
-                file = open_sound(Path(run.audio).expanduser())
-                playings.append(play_sounds([(file, float(run.audio_start))], rate))
+                playings += _sounds(run, place, rate, open_sound)
             if "stim" in sources:
                 playings.append(_signals(run.signals, place, rate))
             heard[name].append((place, playings))
@@ -55,10 +62,26 @@ def with_tracks(
     return placed, every.tracks
 
 
+def _sounds(
+    run: Any, place: str, rate: float, open_sound: Callable[[Path], SoundFile]
+) -> list[Playing]:
+    """`load_dataset` gives the sounds that it has placed, since a run may have played several."""
+    if isinstance(run.audio, tuple) and all(isinstance(sound, Playing) for sound in run.audio):
+        return [replace(sound, track=replace(sound.track, rate=rate)) for sound in run.audio]
+    if not isinstance(run.audio, str | Path) or not np.isfinite(run.audio_start):
+        raise DataError(
+            f"A regressor or control needs the sound of {place}. Give it a file and its start, "
+            'as in FmriRun(..., audio="story.wav", audio_start=0.0).'
+        )
+    return [play_sounds([(open_sound(Path(run.audio).expanduser()), float(run.audio_start))], rate)]
+
+
 def _signals(table: pd.DataFrame | None, place: str, rate: float) -> Playing:
     example = 'signals=pd.DataFrame({"intensity": x}, index=np.arange(len(x)) / rate)'
     if not isinstance(table, pd.DataFrame):
-        raise DataError(f"A regressor needs the signals of {place}, as in FmriRun(..., {example}).")
+        raise DataError(
+            f"A regressor or control needs the signals of {place}, as in FmriRun(..., {example})."
+        )
     times = table.index.to_numpy()
     is_seconds = times.dtype.kind == "f" and len(times) > 1 and np.isfinite(times).all()
     if not (is_seconds and (np.diff(times) > 0).all()):

@@ -30,6 +30,11 @@ class Soundtracks:
         self.sizes = {track.key: track.n_samples for track in self.tracks}
         self._first_rows = first_rows(n_words, self.sizes)
 
+    def playings(self, run: Run) -> list[Playing]:
+        """What `heard_in` gave to this run."""
+        tracks = {self._first_rows[track.key]: track for track in self.tracks}
+        return [Playing(tracks[stretch.first_row], stretch.start) for stretch in run.signals]
+
     def heard_in(self, run: Run, playings: Sequence[Playing], name: str) -> Run:
         """The run with its stretches of samples. Messages call it by ``name``."""
         if FIXATIONS in self.tracks:

@@ -127,7 +127,7 @@ def as_given(run, series):
     return FmriRun(series, run.offsets, 2, words=run.words, fixation_durations=run.durations)
 
 
-def test_fixation_duration_in_the_baseline_takes_the_credit_from_words_that_lengthen_it():
+def test_fixation_duration_among_the_controls_takes_the_credit_from_words_that_lengthen_it():
     random, people = np.random.default_rng(2), {}
     for name in "ABCDE":
         run = reading(random, np.arange(2 * SIZE))
@@ -137,15 +137,19 @@ def test_fixation_duration_in_the_baseline_takes_the_credit_from_words_that_leng
         series = response + random.normal(size=response.shape)
         people[name] = [as_given(replace(run, durations=durations), series)]
 
-    def found(regressors, baseline):
-        text, options = Text(["word"] * 2 * SIZE), {"baseline": baseline, "n_permutations": 99}
+    def found(regressors, controls):
+        text, options = Text(["word"] * 2 * SIZE), {"controls": controls, "n_permutations": 99}
         result = analyse_fmri(text, people, regressors, **options)
         assert result.scores["ceiling_lower"].isna().all()
         return set(result.scores.query("p_fwe <= 0.02").set_index(["model", "location"]).index)
 
     words = {name: VALUES[name] for name in "ab"}
-    assert found([words, "fixation-duration"], []) == {("a", 0), ("b", 1), ("fixation_duration", 0)}
-    assert found([words], ["fixation-duration"]) == {("b", 1)}
+    assert found([words, "fixation-duration"], "minimal") == {
+        ("a", 0),
+        ("b", 1),
+        ("fixation_duration", 0),
+    }
+    assert found([words], "full") == {("b", 1)}
 
 
 def test_durations_in_milliseconds_or_none_are_refused():
