@@ -1,68 +1,107 @@
-"""How often a listener who is out of step is found, and one who is not is accused, on Alice.
+"""How often the timing check stops a mistimed study, and how often one that is timed right.
 
 Run `python -m benchmarks.timing`. A listener is put out of step by cutting their real series a
-few volumes earlier or later than the others'.
+few volumes earlier or later than the others'. The worlds without a word-rate response are
+simulated, at Alice's word times.
 """
 
+import logging
 from collections import Counter
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
+from scipy import signal, stats
 
 from compscore_core.defaults import HIGH_PASS
 from compscore_core.timeseries.cleaning import CleanRun, clean
-from compscore_core.timeseries.lag import lag_curve, misplaced_by
+from compscore_core.timeseries.kernels import convolution
 from compscore_core.timeseries.rotation import Listener
 from compscore_core.timeseries.run import Run
-from compscore_core.timeseries.synchrony import synchrony
+from compscore_core.timeseries.timing_check import TimingCheck, check_group_timing
 
 from .measuring import DATA
 
-TR, MARGIN, DRAWS = 2.0, 3, 50
+TR, MARGIN, DRAWS, NULL_DRAWS = 2.0, 3, 50, 200
+ERRORS = (0, -4.5, 4.5, -6, 6, -12, 12)
+
+
+def cleaned(series: np.ndarray, offsets: np.ndarray, tr: float = TR, start: float = 0) -> CleanRun:
+    return clean(Run(np.arange(len(offsets)), offsets, tr, start, len(series)), series, HIGH_PASS)
 
 
 def late(series: np.ndarray, offsets: np.ndarray, volumes: int) -> CleanRun:
-    own = series[MARGIN - volumes : len(series) - MARGIN - volumes]
-    return clean(Run(np.arange(len(offsets)), offsets, TR, TR * MARGIN, len(own)), own, HIGH_PASS)
+    cut = series[MARGIN - volumes : len(series) - MARGIN - volumes]
+    return cleaned(cut, offsets, start=TR * MARGIN)
+
+
+def checked(runs: Sequence[CleanRun]) -> TimingCheck:
+    people = {str(k): Listener.of([run]) for k, run in enumerate(runs)}
+    return check_group_timing(people, dict.fromkeys(people, np.nan), HIGH_PASS)
+
+
+def load(name: str) -> tuple[list[np.ndarray], np.ndarray]:
+    """Each listener's series, and the words' offsets."""
+    events = pd.read_table(DATA / f"{name}/task-{name}_events.tsv")
+    paths = sorted(DATA.glob(f"{name}/sub-*/func/*.tsv"))
+    offsets = (events["onset"] + events["duration"]).dropna().to_numpy()
+    return [pd.read_table(path).to_numpy() for path in paths], offsets
+
+
+def common_offsets(name: str, tr: float) -> None:
+    people, offsets = load(name)
+    for error in ERRORS:
+        check = checked([cleaned(series, offsets + error, tr) for series in people])
+        moves = sorted({move for (move,) in check.moves.values()})
+        print(f"{name}, words {error:+g} s: stopped {bool(check.fault)}, moves {moves}")
+
+
+def out_of_step(people: list[np.ndarray], offsets: np.ndarray) -> None:
+    random = np.random.default_rng(1)
+    for size, n_off in [(26, 7), (8, 2), (8, 0), (4, 0), (2, 0), (1, 0)]:
+        counts: Counter[str] = Counter()
+        for _ in range(DRAWS if n_off else NULL_DRAWS):
+            moves = np.zeros(size, int)
+            moves[:n_off] = random.choice([-1, 1]) * random.choice([2, 3], n_off)
+            pairs = zip(random.permutation(people), moves, strict=False)
+            check = checked([late(series, offsets, move) for series, move in pairs])
+            counts["stopped" if check.fault else "passed"] += 1
+            for move, (delay,) in zip(moves, check.moves.values(), strict=True):
+                kind = "moved" if move else "unmoved"
+                counts[kind] += 1
+                counts[f"{kind} and flagged"] += bool(delay)
+                counts["by the right amount"] += bool(delay and delay == TR * move)
+        print(f"{n_off} of {size} moved:", dict(sorted(counts.items())), flush=True)
+
+
+def without_word_rate(offsets: np.ndarray, n_volumes: int) -> None:
+    random = np.random.default_rng(2)
+    matrix = convolution(
+        Run(np.arange(len(offsets)), offsets, TR, 0, n_volumes), len(offsets), "spm"
+    )
+    worlds: dict[str, Callable[[int], np.ndarray]] = {
+        "noise": lambda width: np.zeros((len(offsets), width)),
+        "a response to random columns": lambda width: random.normal(size=(len(offsets), width)),
+    }
+    for world, columns in worlds.items():
+        for size, width in [(1, 6), (2, 6), (8, 6), (8, 100)]:
+            stops = 0
+            for _ in range(NULL_DRAWS):
+                shared = matrix @ columns(width)
+                shared = stats.zscore(shared) / 2 if shared.any() else shared
+                white = random.normal(size=(size, n_volumes, width))
+                noise = signal.lfilter([1], [1, -0.4], white, axis=1)
+                stops += bool(checked([cleaned(shared + each, offsets) for each in noise]).fault)
+            print(f"{world}, {size} people, {width} locations: {stops}/{NULL_DRAWS}", flush=True)
 
 
 def main() -> None:
-    events = pd.read_table(DATA / "alice/task-alice_events.tsv")
-    offsets = (events["onset"] + events["duration"]).to_numpy()
-    people = [pd.read_table(p).to_numpy() for p in sorted(DATA.glob("alice/sub-*/func/*.tsv"))]
-    random = np.random.default_rng(1)
-    for size, n_off, draws in [(26, 0, 1), (26, 7, DRAWS), (8, 0, DRAWS), (8, 2, DRAWS)]:
-        counts: Counter[str] = Counter()
-        for _ in range(draws):
-            moves = np.zeros(size, int)
-            moves[:n_off] = random.choice([-1, 1]) * random.choice([2, 3], n_off)
-            pairs = zip(random.permutation(people), random.permutation(moves), strict=False)
-            runs = {str(k): (late(own, offsets, move), move) for k, (own, move) in enumerate(pairs)}
-            found = synchrony({name: Listener.of([run]) for name, (run, _) in runs.items()})
-            for name, (_, move) in runs.items():
-                delay, kind = found[name].delays[0], "moved" if move else "unmoved"
-                counts[kind] += 1
-                if np.isnan(found[name].lag):
-                    counts[f"{kind}, not judged"] += 1
-                elif delay:
-                    counts[f"{kind}, flagged, wrong by {abs(delay / TR - move):g} volumes"] += 1
-        print(f"{n_off} of {size} moved, {draws} draws:", dict(sorted(counts.items())), flush=True)
-
-    told: Counter[str] = Counter()
-    for series in people:
-        for error in (0, -12, -6, 6, 12):
-            run = late(series, offsets - error, 0)
-            lag = misplaced_by(lag_curve([(run.run, run.series)], HIGH_PASS), 1)
-            told["nothing" if lag is None else "right" if abs(lag - error) <= 3 else "wrong"] += 1
-    print("Word rate, one listener at a time, with words 0, 6 or 12 s off:", dict(told))
-
-    events = pd.read_table(DATA / "black/task-black_events.tsv")
-    offsets = (events["onset"] + events["duration"]).dropna().to_numpy()
-    series = pd.read_table(next(DATA.glob("black/sub-01/func/*.tsv"))).to_numpy()
-    for error in (0, -12, -6, 6, 12):
-        timing = Run(np.arange(len(offsets)), offsets - error, 1.5, 0, len(series))
-        curve = lag_curve([(timing, clean(timing, series, HIGH_PASS).series)], HIGH_PASS)
-        print(f"A listener with 400 parcels, {error} s off, is told: {misplaced_by(curve, 1)}")
+    logging.getLogger("compscore").setLevel(logging.ERROR)
+    common_offsets("alice", TR)
+    common_offsets("black", 1.5)
+    people, offsets = load("alice")
+    out_of_step(people, offsets)
+    without_word_rate(offsets, len(people[0]))
 
 
 if __name__ == "__main__":

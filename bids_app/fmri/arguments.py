@@ -7,7 +7,6 @@ import pandas as pd
 
 from compscore_core import FmriRun, track
 
-from ..dataset.stim import stim_paths
 from ..settings import Settings
 from .locations import union
 from .participant import FmriJob
@@ -20,8 +19,6 @@ def fmri_arguments(
 ) -> dict[str, Any]:
     """Every run gets all the group's locations, with NaN where it lacks one."""
     planned = [(subject, own) for subject, job in jobs.items() for own in job.planned]
-    has_stims = all(stim_paths(study.dataset, s.file) for own in study.scans.values() for s in own)
-    study.sounds.load({"stim"} if has_stims else ())
     read = [study.recordings.read(own.scan) for _, own in track(planned, "Reading recordings")]
     locations = union([places for _, places in read], [own.scan.name for _, own in planned])
     participants: dict[str, list[FmriRun]] = {subject: [] for subject in jobs}
@@ -37,7 +34,7 @@ def fmri_arguments(
             confounds=own.confounds if own.confounds.size else None,
             kept=own.kept,
             mean_fd=own.mean_fd,
-            signals=study.sounds.signals(own.scan),
+            **study.sounds.run_keywords(own.run),
         )
         participants[subject].append(run)
     arguments = {"text": study.words.text, "participants": participants}

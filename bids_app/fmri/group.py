@@ -18,7 +18,6 @@ from compscore_core.encoding.permutation import ALPHA
 from compscore_core.errors import DataError, listed
 from compscore_core.threads import Spread
 from compscore_core.timeseries.design import effect_scale
-from compscore_core.timeseries.lag import lag_curve, offset_advice
 from compscore_core.timeseries.rotation import Rotation
 
 from ..output.analysis import Analysis
@@ -27,7 +26,7 @@ from ..output.records import GroupReceipt
 from ..sidecars import write_table
 from .anatomy import anatomy, place_name
 from .locations import Locations, union
-from .maps import MapWriter, location_table, write_lags
+from .maps import MapWriter, location_table
 from .parcel_atlas import ParcelAtlas
 from .quality import Quality
 from .stored import FmriSettings, Stored
@@ -77,6 +76,8 @@ class FmriGroup:
             log.warning(
                 "There is no mesh for this density of %s, so no clusters.", people[0].target.space
             )
+        self.quality = Quality(analysis, task, self.fits)
+        self.quality.enforce(given.get("keep_timing", False))
         settings = FmriSettings.of(analysis)
         self.null = Rotation(
             [person.listener() for person in people],
@@ -86,11 +87,7 @@ class FmriGroup:
             self.locations.ids,
             adjacency,
         )
-        self.lags = lag_curve(self.null.totals, settings.high_pass)
         self.null.totals = ()  # They are as large as the group's response.
-        if advice := offset_advice(self.lags, len(people)):
-            log.warning("Task %s: %s", task, advice)
-        self.quality = Quality(self.fits)
         record = analysis.record
         self.cohort = Cohort(
             fits=self.fits,
@@ -111,8 +108,7 @@ class FmriGroup:
 
     def write(self, result: GroupResult, receipt: GroupReceipt, spread: Spread) -> GroupReceipt:
         maps = self.maps(receipt)
-        write_lags(self.paths, self.lags, maps.sidecar)
-        self.quality.write(self.paths, self.analysis.record.run_map, maps.sidecar)
+        self.quality.write(maps.sidecar)
         if self.atlas:
             self.atlas.write(self.paths, self.locations.ids, maps.sidecar)
         for name, ceiling in zip(("lower", "upper"), self.null.ceilings, strict=True):

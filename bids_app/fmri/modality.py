@@ -26,7 +26,7 @@ FMRI = Modality(
         *("assume_space", "recordings", "cut_volumes", "slice_time_ref"),
         "plot_atlas",
     ),
-    group_options=("plot_atlas",),
+    group_options=("plot_atlas", "keep_timing"),
     files=fmri_files,
     by_pattern=fmri_files,
     study=FmriStudy,

@@ -1,24 +1,33 @@
-"""A group's table of quality, and the run map that puts the out-of-step back in step."""
+"""A group's timing check: its tables, the run map that mends a fault, and the stop."""
 
 import logging
+import shlex
 from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
 from compscore_core.errors import listed
-from compscore_core.timeseries.quality import mean_over_runs, quality_table
-from compscore_core.timeseries.synchrony import synchrony
+from compscore_core.timeseries.quality import mean_over_runs
+from compscore_core.timeseries.timing_check import check_group_timing
 
-from ..output.layout import ResultPaths
+from ..output.analysis import Analysis
+from ..output.inventory import Inventory
+from ..output.layout import ParticipantTask
 from ..output.records import MapRow, RunMapRecord
+from ..output.release1 import take_inventory
 from ..sidecars import write_table
 from ..words.pairing.run_map import COLUMNS, selector_of
-from .stored import Stored
+from .maps import write_lags
+from .stored import FmriSettings, Stored
 
 log = logging.getLogger("compscore")
 
 SUGGESTED_MAP = "desc-suggested_runmap.tsv"
+_NO_MAP = (
+    "No run map is suggested, since this folder does not say which one was used. Run the "
+    "participant level again, and then the group level."
+)
 _COLUMNS = {
     "isc": "Correlation with the others' mean, in the locations where those agree most.",
     "lag": "Seconds by which the response comes later than most people's.",
@@ -28,40 +37,75 @@ _COLUMNS = {
 
 
 class Quality:
-    """Compares the participants when it is made. Their locations must be the group's by then."""
+    """Checks a task's timing when it is made. People's locations must be the group's by then."""
 
-    def __init__(self, people: Mapping[str, Stored]) -> None:
-        found = synchrony({subject: person.listener() for subject, person in people.items()})
+    def __init__(self, analysis: Analysis, task: str, people: Mapping[str, Stored]) -> None:
+        self._analysis, self._paths = analysis, analysis.layout.group(task)
         mean_fd = {}
         for subject, person in people.items():
             runs = person.receipt.runs
             mean_fd[subject] = mean_over_runs([r.mean_fd for r in runs], [r.volumes for r in runs])
-        self.table = quality_table(found, mean_fd)
-        self.delays = {
-            str(people[s].who): own.delays for s, own in found.items() if any(own.delays)
-        }
+        listeners = {subject: person.listener() for subject, person in people.items()}
+        self.check = check_group_timing(listeners, mean_fd, FmriSettings.of(analysis).high_pass)
 
-    def write(
-        self, paths: ResultPaths, in_force: RunMapRecord | None, sidecar: dict[str, Any]
-    ) -> None:
-        described = {name: {"Description": text} for name, text in _COLUMNS.items()}
-        write_table(paths.file("quality.tsv"), self.table, sidecar | described, digits=6)
-        if in_force is None:
-            if self.delays:
-                log.warning(
-                    "No run map is suggested, since this folder does not say which one was used. "
-                    "Run the participant level again, and then the group level."
-                )
+    def enforce(self, keep_timing: bool) -> None:
+        """Stop at a fault, with the evidence in place of any earlier results of the group."""
+        if not self.check.fault:
             return
-        description = "The run map that was used, with offsets for runs that are out of step."
-        path, table = paths.file(SUGGESTED_MAP), suggested_map(in_force, self.delays)
-        write_table(path, table, sidecar | {"Description": description})
-        if self.delays:
-            log.warning(
-                "To put them in step, copy %s out of the output folder, and give it to the "
-                "participant level as --run-map.",
-                path.name,
+        if keep_timing:
+            self.check.overrule("--keep-timing")
+            return
+        analysis, paths = self._analysis, self._paths
+        with analysis.lock():
+            take_inventory(Analysis(analysis.folder, analysis.record))
+            analysis.clear_group(paths.task)
+        with Inventory(paths.inventory).recording():
+            self._write_tables(analysis.record.provenance | {"Participants": [*self.check.moves]})
+        mend = "Check when each run's words started, and give the offsets in a --run-map."
+        if self.check.can_mend and analysis.record.run_map is None:
+            mend = _NO_MAP
+        elif self.check.can_mend:
+            mend = (
+                "If your records bear that out, run "
+                f"`cp {shlex.quote(str(paths.file(SUGGESTED_MAP)))} runmap.tsv`, the participant "
+                "level again with --run-map runmap.tsv, and then the group level."
             )
+        raise self.check.error(
+            f"Task {paths.task} was not tested; see {paths.file('quality.tsv')}. {mend} To go on "
+            "with the times as they are, pass --keep-timing."
+        )
+
+    def write(self, sidecar: dict[str, Any]) -> None:
+        self._write_tables(sidecar)
+        if self.check.can_mend and self._analysis.record.run_map is None:
+            log.warning(_NO_MAP)
+        elif self.check.can_mend:
+            log.warning(
+                "To mend the timing, copy %s out of the output folder, and give it to the "
+                "participant level as --run-map.",
+                self._paths.file(SUGGESTED_MAP).name,
+            )
+
+    def _write_tables(self, sidecar: dict[str, Any]) -> None:
+        paths, in_force = self._paths, self._analysis.record.run_map
+        described = {name: {"Description": text} for name, text in _COLUMNS.items()}
+        write_table(paths.file("quality.tsv"), self.check.quality, sidecar | described, digits=6)
+        write_lags(paths, self.check.lags, sidecar)
+        if in_force is not None:
+            description = "The run map that was used, with offsets for runs that are mistimed."
+            table = suggested_map(in_force, self._moves(in_force))
+            write_table(paths.file(SUGGESTED_MAP), table, sidecar | {"Description": description})
+
+    def _moves(self, in_force: RunMapRecord) -> dict[str, list[float]]:
+        """By participant and task. A move that all need also goes to those who were left out."""
+        task, found = self._paths.task, self.check.moves
+        sizes = {move for moves in found.values() for move in moves}
+        common = sizes.pop() if len(sizes) == 1 else 0.0
+        moves = {}
+        for subject in dict.fromkeys([*found, *self._analysis.record.tasks[task].participants]):
+            who = str(ParticipantTask(subject, task))
+            moves[who] = found.get(subject, [common] * len(in_force.runs.get(who, ())))
+        return {who: seconds for who, seconds in moves.items() if any(seconds)}
 
 
 def suggested_map(in_force: RunMapRecord, delays: Mapping[str, list[float]]) -> pd.DataFrame:

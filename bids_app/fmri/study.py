@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from compscore_core.defaults import listening_baseline, listening_regressors
+from compscore_core.defaults import listening_regressors
 from compscore_core.digests import content_digest, digest
 from compscore_core.errors import CompscoreError, DataError, MissingInputError, UsageError, listed
 from compscore_core.timeseries.kernels import SIGNAL_RATE
@@ -103,10 +103,7 @@ class FmriStudy:
         self.words = self.pairing.text
         headers = word_headers(named_headers(settings.word_columns), is_events=True)
         self.sounds = Sounds(dataset, scans, self.pairing, SIGNAL_RATE, settings.audio, headers)
-        for task in sorted({who.task for who in self.participants}):
-            self.pairing.warn_of_near_copies(task, self._scans_of(task))
         self.default_regressors = listening_regressors(self.words.text)
-        self.default_baseline = listening_baseline(self.words.text)
         filters = settings.bids_filter_file
         self.settings = {
             "space": str(source),

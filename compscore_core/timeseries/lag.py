@@ -21,6 +21,8 @@ NEAR = 3.0
 CLEAR, LEAD = 4.0, 2.0
 # One person's curve has high peaks of its own, such as from breathing, so it must stand higher.
 CLEAR_ALONE = 5.0
+# Seconds to each side of a peak that belong to it.
+_FLANK = 4.0
 _STEP = 0.1
 _SURROGATES = 300
 _MOST_LOCATIONS = 2000
@@ -39,7 +41,7 @@ def lag_curve(runs: Iterable[tuple[Run, np.ndarray]], high_pass: float) -> pd.Da
     generator = np.random.default_rng(0)
     xy, xx, yy = np.zeros((3, 1))
     for run, series in runs:
-        series = series[:, :: math.ceil(series.shape[1] / _MOST_LOCATIONS)]
+        series = thinned(series)
         present = np.isfinite(series).any(1, keepdims=True)
         rates = _word_rates(run, high_pass)
         rates = np.hstack([rates, _surrogates(rates[:, len(LAGS) // 2], generator)])
@@ -53,6 +55,11 @@ def lag_curve(runs: Iterable[tuple[Run, np.ndarray]], high_pass: float) -> pd.Da
     return pd.DataFrame({"lag": LAGS, "r": fit, "z": z})
 
 
+def thinned(series: np.ndarray, most: int = _MOST_LOCATIONS) -> np.ndarray:
+    """The series at evenly spread locations, since neighbours say much the same."""
+    return series[:, :: math.ceil(series.shape[1] / most)]
+
+
 def clear_peak(curve: pd.DataFrame) -> float | None:
     """The lag that fits best, if it stands clear of chance."""
     best = curve.loc[curve["z"].idxmax()]
@@ -60,10 +67,15 @@ def clear_peak(curve: pd.DataFrame) -> float | None:
 
 
 def misplaced_by(curve: pd.DataFrame, n_people: int) -> float | None:
-    """The lag, if a distant one fits clearly better than chance and than every lag near zero."""
-    near = curve["z"][curve["lag"].abs() <= NEAR].max()
+    """The lag, if a distant one fits clearly better than chance and than the lags near zero.
+
+    Those on the peak's own flank are no rivals to it.
+    """
+    if (peak := clear_peak(curve)) is None or abs(peak) <= NEAR:
+        return None
+    rivals = (curve["lag"].abs() <= NEAR) & ((curve["lag"] - peak).abs() >= _FLANK)
     clear = CLEAR if n_people > 1 else CLEAR_ALONE
-    return clear_peak(curve) if curve["z"].max() >= max(clear, near + LEAD) else None
+    return peak if curve["z"].max() >= max(clear, curve["z"][rivals].max() + LEAD) else None
 
 
 def offset_advice(curve: pd.DataFrame, n_people: int) -> str | None:

@@ -45,13 +45,19 @@ def mean_over_runs(values: Sequence[float | None], n_volumes: Sequence[int]) -> 
     return float(np.average(means[known], weights=np.array(n_volumes)[known]))
 
 
+def seconds_to_add(delays: Sequence[float]) -> str:
+    """The end of a sentence that says how to move one person's runs."""
+    if not any(delays):
+        return "the words' times are right as they are."
+    if len(set(delays)) == 1:
+        return f"add {delays[0]:+g} s to the words' times."
+    moves = [f"{s:+g} s in run {k} of {len(delays)}" for k, s in enumerate(delays, 1) if s]
+    return f"add to the words' times {', '.join(moves)}."
+
+
 def _note(own: Synchrony) -> str | None:
     if any(own.delays):
-        if len(set(own.delays)) == 1:
-            return f"{OUT_OF_STEP}: add {own.delays[0]:+g} s to the words' times."
-        count = len(own.delays)
-        moves = [f"{s:+g} s in run {k} of {count}" for k, s in enumerate(own.delays, 1) if s]
-        return f"{OUT_OF_STEP}: add to the words' times {', '.join(moves)}."
+        return f"{OUT_OF_STEP}: {seconds_to_add(own.delays)}"
     if own.disputed:
         return f"{DISPUTED}: those who heard these words are not all in step."
     if np.isnan(own.isc):

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -98,7 +99,7 @@ class Run:
     def times(self) -> np.ndarray:
         return self.start_time + self.tr * np.arange(self.n_volumes)
 
-    @property
+    @cached_property
     def timing(self) -> str:
         """Equal for runs of any length whose volumes meet the same words and samples."""
         milliseconds = np.round(1000 * (self.offsets - self.start_time)).astype(np.int64)

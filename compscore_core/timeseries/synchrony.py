@@ -19,7 +19,7 @@ from scipy import ndimage
 from ..progress import track
 from .alignment import Alignment
 from .cleaning import CleanRun
-from .lag import whitened
+from .lag import thinned, whitened
 from .rotation import Listener
 from .run import Run
 
@@ -43,6 +43,8 @@ class Synchrony:
     delays     for each run, the seconds to add to its words' times; 0 unless clearly out of step
     disputed   whether those who heard one of the runs differ in their lags, with no majority
     n_missing  locations that are unusable in every run
+    sided      if disputed, the delays that would put the runs in step with one of the sides
+    height     the best agreement with the others, in standard deviations of chance
     """
 
     isc: float
@@ -50,6 +52,8 @@ class Synchrony:
     delays: list[float]
     disputed: bool
     n_missing: int
+    sided: Sequence[float] = ()
+    height: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -94,6 +98,7 @@ class _Sums:
 
     def __init__(self, alignment: Alignment, n_locations: int) -> None:
         self.alignment = alignment
+        self._remainders: dict[str, float] = {}
         self.margins = [math.ceil(REACH / line.tr) + 1 for line in alignment.timelines]
         self.sums = [
             np.zeros((3, line.n_volumes + 2 * margin, n_locations), np.float32)
@@ -131,9 +136,11 @@ class _Sums:
         """Seconds by which the run's volumes come after the rows that they were rounded to."""
         place = self.alignment.place(run)
         line = self.alignment.timelines[place.timeline]
-        _, own, theirs = np.intersect1d(place.run.words, line.words, return_indices=True)
-        later = np.median(place.run.offsets[own] - line.offsets[theirs]) if len(own) else 0
-        return float(place.run.start_time - later - line.start_time)
+        if (key := place.run.timing) not in self._remainders:
+            _, ours, theirs = np.intersect1d(place.run.words, line.words, return_indices=True)
+            later = np.median(place.run.offsets[ours] - line.offsets[theirs]) if len(ours) else 0
+            self._remainders[key] = float(place.run.start_time - later - line.start_time)
+        return self._remainders[key]
 
     def _at(self, run: Run, delay: float = 0) -> np.ndarray:
         place = self.alignment.place(run)
@@ -181,22 +188,34 @@ def synchrony(people: Mapping[str, Listener]) -> dict[str, Synchrony]:
         for line, lag in zip(lines[name], _run_lags(own, _Curve.total(own).peak), strict=True):
             if np.isfinite(lag):
                 votes[line][name] = lag
-    usual = {line: _majority(np.array([*own.values()])) for line, own in votes.items()}
-    split = {line for line, own in votes.items() if usual[line] is None and len(own) > 1}
+    bunches = {line: _largest_bunch(np.array([*lags.values()])) for line, lags in votes.items()}
+    side = {line: float(np.median(bunches[line])) for line in votes if len(votes[line]) > 1}
+    split = {line for line in side if len(bunches[line]) <= len(votes[line]) / 2}
+    usual = {line: lag for line, lag in side.items() if line not in split}
 
     found = {}
     for name, person in people.items():
-        own = [c.counted_from(usual.get(k)) for c, k in zip(curves[name], lines[name], strict=True)]
-        total = _Curve.total(own)
-        lags = _run_lags(own, total.peak if total.rules_out(0) else 0)
-        delays = [
-            _whole_volumes(lag, run.tr) if curve.variance and abs(lag) > TOLERANCE else 0.0
-            for lag, curve, run in zip(lags, own, person.runs, strict=True)
-        ]
-        lag = round(total.peak, 1) + 0.0  # Adding zero turns -0.0 into 0.0.
-        disputed = any(name in votes[line] for line in split)
-        found[name] = Synchrony(isc[name], lag, delays, disputed, missing[name])
+        lag, delays = _delays(curves[name], [*map(usual.get, lines[name])], person.runs)
+        sided: Sequence[float] = ()
+        if disputed := any(name in votes[line] for line in split):
+            _, sided = _delays(curves[name], [*map(side.get, lines[name])], person.runs)
+        height = max(curve.z.max() for curve in [*curves[name], _Curve.total(curves[name])])
+        found[name] = Synchrony(isc[name], lag, delays, disputed, missing[name], sided, height)
     return found
+
+
+def _delays(
+    curves: Sequence[_Curve], zeros: Sequence[float | None], runs: Sequence[Run]
+) -> tuple[float, list[float]]:
+    """A person's lag and their runs' delays, with each run's counted from one of ``zeros``."""
+    curves = [curve.counted_from(zero) for curve, zero in zip(curves, zeros, strict=True)]
+    total = _Curve.total(curves)
+    lags = _run_lags(curves, total.peak if total.rules_out(0) else 0)
+    delays = [
+        _whole_volumes(lag, run.tr) if curve.variance and abs(lag) > TOLERANCE else 0.0
+        for lag, curve, run in zip(lags, curves, runs, strict=True)
+    ]
+    return round(total.peak, 1) + 0.0, delays  # Adding zero turns -0.0 into 0.0.
 
 
 def _n_missing(runs: Sequence[CleanRun]) -> int:
@@ -204,9 +223,7 @@ def _n_missing(runs: Sequence[CleanRun]) -> int:
 
 
 def _thinned(runs: Sequence[CleanRun]) -> list[CleanRun]:
-    """The runs at evenly spread locations, since neighbours say much the same."""
-    step = math.ceil(runs[0].series.shape[1] / _MOST_LOCATIONS)
-    return [replace(clean, series=clean.series[:, ::step].copy()) for clean in runs]
+    return [replace(clean, series=thinned(clean.series, _MOST_LOCATIONS).copy()) for clean in runs]
 
 
 def _cross_correlation(
@@ -258,12 +275,11 @@ def _isc(runs: Sequence[CleanRun], others: _Sums, locations: np.ndarray) -> floa
     return float(np.mean(xy / np.sqrt(xx * yy))) if len(xy) else np.nan
 
 
-def _majority(lags: np.ndarray) -> float | None:
-    """The median of the largest bunch of lags, if it holds two people and more than half."""
+def _largest_bunch(lags: np.ndarray) -> np.ndarray:
+    """The most lags that haemodynamics alone could set apart."""
     distances = np.abs(lags[:, None] - lags)
     middle = distances.clip(max=TOLERANCE).sum(1).argmin()
-    bunch = lags[distances[middle] <= TOLERANCE]
-    return float(np.median(bunch)) if len(bunch) > max(1, len(lags) / 2) else None
+    return lags[distances[middle] <= TOLERANCE]
 
 
 def _whole_volumes(seconds: float, tr: float) -> float:

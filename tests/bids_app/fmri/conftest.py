@@ -128,8 +128,9 @@ class Lab:
         options = ("--regressor", regressor, *options)
         return self.app(self.root, self.out, "participant", *options, status=status)
 
-    def group(self, *options):
-        return self.app(self.root, self.out, "group", "--n-permutations", 39, *options)
+    def group(self, *options, status=0):
+        options = ("--n-permutations", 39, *options)
+        return self.app(self.root, self.out, "group", *options, status=status)
 
     def result(self, pattern):
         (path,) = self.out.rglob(pattern)

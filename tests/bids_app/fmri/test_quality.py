@@ -1,3 +1,8 @@
+import json
+import re
+import shlex
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -33,7 +38,7 @@ def test_the_suggested_run_map_puts_everyone_in_step(lab, tmp_path):
     })  # fmt: skip
     options = ("--no-reports", "--confounds", "none", "--stimulus-offset", -2)
     lab.participant(*options, "--run-map", maps / "map.csv")
-    assert "Participants 03, 04 are out of step" in lab.group("--no-reports").err
+    assert "Participants 03, 04 are out of step" in lab.group("--no-reports", status=65).err
     before = quality(lab)
     assert list(before) == ["isc", "lag", "n_missing", "mean_fd", "note"]
     assert before["lag"].tolist() == pytest.approx([0, 0, -6, 8, 0], abs=0.4)
@@ -68,7 +73,7 @@ def test_runs_that_a_map_cannot_tell_apart_are_named_and_not_moved(caplog):
 
 
 @pytest.mark.parametrize("n_people", [1, 3])
-def test_word_rate_gives_an_offset_to_a_lone_participant_or_a_whole_group(lab, n_people):
+def test_a_common_offset_stops_the_group_until_its_run_map_is_used(lab, n_people, tmp_path):
     events = lab.story(seconds=280)
     events = events[np.repeat(lab.rng.random(len(events)) < 0.5, 4)[: len(events)]]
     lab.table("task-story_events.tsv", events)
@@ -77,4 +82,16 @@ def test_word_rate_gives_an_offset_to_a_lone_participant_or_a_whole_group(lab, n
     for number in range(n_people):
         lab.parcels(f"sub-0{number}_task-story", rate / rate.std())
     assert ("moved 12 s later" in lab.participant("--no-reports").err) == (n_people == 1)
-    assert "moved 12 s later" in lab.group("--no-reports").err
+    lab.group("--no-reports", "--keep-timing")
+    notes = json.loads(lab.result("group/task-story_scores.json").read_text())["Notes"]
+    assert any("--keep-timing" in note and "moved 12 s later" in note for note in notes)
+
+    said = lab.group("--no-reports", "--participant-label", "00", status=65).err
+    assert {path.name for path in lab.out.glob("group/*.tsv")} == {
+        f"task-story_{name}.tsv" for name in ("quality", "lags", "desc-suggested_runmap")
+    }
+    assert "add +12 s" in quality(lab)["note"]["00"]
+    _, suggested, name = shlex.split(re.search(r"`(cp .*?)`", said)[1])
+    lab.participant("--no-reports", "--run-map", shutil.copy(suggested, tmp_path / name))
+    assert "timing" not in lab.group("--no-reports").err
+    assert pd.read_table(lab.result("group/*_lags.tsv"), index_col="lag")["z"].idxmax() == 0
