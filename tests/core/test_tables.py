@@ -255,3 +255,13 @@ def test_a_code_fence_around_a_table_is_no_row(saved, end):
     table = read_table(saved(f"```csv\n{CLEAN}```\n".replace("\n", end)))
     assert table.texts("word") == WORDS
     assert table.cells.index[0] == 3
+
+
+def test_a_point_may_mark_thousands_where_commas_mark_decimals(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text("word;x;count;other\na;0,25;1.779;1.779\nb;1,5;12;0.5\n")
+    with pytest.raises(DataError, match=r"line 2, column 'count': the point in '1.779'"):
+        read_table(path).numbers("count")
+    assert read_table(path).numbers("other").tolist() == [1.779, 0.5]
+    path.write_text("word;x;count\na;0.25;1779\nb;1.5;12\n")
+    assert read_table(path).numbers("count").tolist() == [1779, 12]

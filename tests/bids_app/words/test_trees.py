@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from nltk import Tree
 
+from bids_app.words.tree_file import read_trees
 from bids_app.words.trees import attach_trees
 from compscore_core import DataError, MissingInputError, Text
 from compscore_plugins.node_count import NodeCount
@@ -192,3 +193,10 @@ def test_damaged_trees_spell_the_words_or_are_refused(attach, place, lost, gaine
         assert "trees.csv" in str(error)  # noqa: PT017
     else:
         assert NodeCount().compute(Text(result)).notna().all(axis=None)
+
+
+@pytest.mark.parametrize("root", ["(ROOT\n", "(\n", ""])
+def test_a_trees_lines_need_no_indent(saved, root):
+    tree = "(S\n(S (NN bells) (VBD rang))\n(, ,)\n(S (PRP we) (VBD left)))"
+    parses = read_trees(saved("a.penn", 2 * f"{root}{tree}{')' * bool(root)}\n"))
+    assert [parse.leaves for parse in parses] == 2 * [("bells", "rang", ",", "we", "left")]

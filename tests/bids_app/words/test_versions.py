@@ -81,7 +81,14 @@ def test_a_glob_of_ten_parts_counts_in_the_order_of_their_numbers(app, story):
         run = series.with_name(series.name.replace("_seg", f"_run-{number}_seg"))
         run.write_text(series.read_text())
     series.unlink()
-    options = ["--regressor=word-rate", "--dry-run", "--participant-label=01", "--annotations"]
+    options = [
+        "--regressor=word-rate",
+        "--dry-run",
+        "--participant-label=01",
+        "--stimulus-offset",
+        0,
+        "--annotations",
+    ]
     ran = app(story.root, story.out, "participant", *options, *sorted(folder.iterdir()))
     pairs = re.findall(r"run-(\d+)_.* ← .*part(\d+)", ran.out)
     assert pairs == [(str(number), str(number)) for number in range(1, 11)]
