@@ -31,8 +31,7 @@ def write_regressors(path: Path, output: Path, settings: Settings) -> None:
         raise UsageError(f"-o takes a file ending in .tsv, other than the input; got {output}.")
     check_replaceable(output, mark="Regressors")
     requests = RegressorRequests.of(settings, output.parent)
-    names = AnnotationFields.parse(settings.word_tier, settings.word_columns)
-    words = _read(path, names, settings.transcript, settings.trees)
+    words = _read(path, settings)
     regressors = requests.create(requests.tested(listening_regressors(words.text)))
     check_language(words.text, regressors)
     computed = requests.compute(words.text, regressors, allow_empty=True)
@@ -46,8 +45,7 @@ def explore_words(path: Path, output: Path, settings: Settings) -> None:
     from .explore.exploration import explore
 
     requests = RegressorRequests.of(settings, output)
-    names = AnnotationFields.parse(settings.word_tier, settings.word_columns)
-    text = _read(path, names, settings.transcript, settings.trees).text
+    text = _read(path, settings).text
     asked = requests.create(settings.regressor)
     defaults = [name for name in ("composition", "frequency") if all(r.name != name for r in asked)]
     check_language(text, asked + requests.create(defaults))
@@ -62,18 +60,17 @@ def explore_words(path: Path, output: Path, settings: Settings) -> None:
     )
 
 
-def _read(
-    path: Path, names: AnnotationFields, transcripts: tuple[Path, ...], trees: Path | None
-) -> TimedText:
+def _read(path: Path, settings: Settings) -> TimedText:
+    names = AnnotationFields.parse(settings.word_tier, settings.word_columns, settings.word_rows)
     parts = read_annotation(path, names)
-    if transcripts:
-        transcript = Transcript.read(transcripts)
+    if settings.transcript:
+        transcript = Transcript.read(settings.transcript)
         parts = list(map(transcript.written, parts))
         transcript.report_unused()
     stimuli = Stimuli()
     for part in parts:
         stimuli.add(part, path.stem, shared=False)
-    return stimuli.assemble(trees)
+    return stimuli.assemble(settings.trees)
 
 
 def catalogue(files: Iterable[Path]) -> str:

@@ -20,7 +20,7 @@ from ..settings import Settings
 from ..words.annotations import AnnotationFields
 from ..words.pairing import Pairing, RecordedRun, RunWords, WordSources
 from ..words.pairing.runs import task_of
-from .events import fixations_in_events
+from .events import NoFixationsError, fixations_in_events
 from .tracked import tracked_fixations
 
 log = logging.getLogger("compscore")
@@ -30,7 +30,9 @@ def pair_words(dataset: Dataset, runs: Sequence[RecordedRun], settings: Settings
     """Find the words of each run, whether it heard them or read them."""
     sources = WordSources(
         annotations=settings.annotations,
-        fields=AnnotationFields.parse(settings.word_tier, settings.word_columns),
+        fields=AnnotationFields.parse(
+            settings.word_tier, settings.word_columns, settings.word_rows
+        ),
         transcripts=settings.transcript,
         trees=settings.trees,
         run_map=settings.run_map,
@@ -119,6 +121,9 @@ class FixationPairing(Pairing):
         placed, self._read, failures = found
         if not self._read:
             raise next(iter(failures.values()))
+        for run, error in list(failures.items()):
+            if isinstance(error, NoFixationsError):
+                log.warning("%s is left out. %s", run.name, failures.pop(run))
         faulty = (run for run, e in failures.items() if not isinstance(e, MissingInputError))
         tasks = {*map(task_of, [*self._read, *faulty]), *sources.required_tasks}
         if others := sorted(set(map(task_of, runs)) - tasks):

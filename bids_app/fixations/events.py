@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from ..reading.durations import fixation_durations, fixation_onsets
 from ..reading.study import file_sidecar
 from ..reading.trials import same_label
 from ..words.annotations import AnnotationFields, read_annotation
-from ..words.formats.word_table import USUAL, Headers, table_words, word_headers
+from ..words.formats.word_table import USUAL, Headers, sentences_as_words, table_words, word_headers
 from ..words.pairing.runs import PlacedSection, RecordedRun
 from ..words.section import Section, check_word_file, split_sections
 from ..words.stimuli import Stimuli
@@ -37,8 +38,15 @@ _NUMBER = ("word_number", "CURRENT_FIX_INTEREST_AREA_ID", "CURRENT_FIX_INTEREST_
 _WORD = ("word", "words", "CURRENT_FIX_INTEREST_AREA_LABEL")
 # Words are counted within the first of these that both the text and the events have.
 _UNITS = {"trial": ("trial",), "passage": ("passage",), "sentence": ("sentence", "SentenceID")}
-# An eye tracker may give a few fixations to the screen before or after. More show another text.
-_MOST_ASTRAY = 0.02
+# What eye trackers write for a fixation between sentences, or on a question.
+_NO_LABEL = ("", ".", "NA", "NaN", "nan", "UNDEFINED", "UNDEFINEDnull")
+# An eye tracker may give a few of a sentence's fixations to the screen before or after. More show
+# that the sentence differs from the text's. If many sentences do, it is another text.
+_MOST_ASTRAY, _MOST_LOST = 0.02, 0.25
+
+
+class NoFixationsError(DataError):
+    """A run has no fixation on any word, as when the eye tracker lost its calibration."""
 
 
 def fixations_in_events(
@@ -72,11 +80,12 @@ def _sections(path: Path, fields: AnnotationFields) -> list[Section]:
     table = read_table(path, word_headers(fields.headers))
     # A column named `sentence` may hold the sentences themselves.
     words = table.find(*word_headers(fields.headers))
-    label = next((c for c in map(table.find, _UNITS["sentence"]) if c not in (None, words)), None)
-    rows = table_words(table, ({"sentence": label} if label else {}) | dict(fields.headers))
-    if rows["word"].str.contains(r"\s").mean() > 0.5:
-        rows = rows.assign(word=rows["word"].str.split()).explode("word").dropna(subset="word")
-        rows = rows.astype({"word": str}).reset_index(drop=True)
+    labels = filter(None, map(table.find, _UNITS["sentence"]))
+    label = next((c for c in labels if c != words and (words or c != table.find("sentence"))), None)
+    headers = ({"sentence": label} if label else {}) | dict(fields.headers)
+    if not words and label and (sentences := table.find("sentence")):
+        headers["word"] = sentences
+    rows = sentences_as_words(table_words(table, replace(fields, headers=headers)))
     return split_sections(path, rows.assign(onset=np.nan, duration=np.nan))
 
 
@@ -127,35 +136,78 @@ def _fixations(path: Path, sidecar: Mapping[str, Any], text: _Places, named: Hea
             f"{path} has no column {' or '.join(_NUMBER[:2])}, for the place of each fixated word. "
             "Add one or, to use the run's files of eye tracking, leave out --annotations."
         )
-    n_rows, events = len(events.cells), events.where(~np.isnan(events.numbers(number)))
+    headers, n_rows = text.headers(events, named), len(events.cells)
+    events = events.where(~np.isnan(events.numbers(number)))
+    n_outside = n_rows - len(events.cells)
+    if (unit := _unit(headers)) in headers:
+        events = events.where(~events.cells[headers[unit]].isin([events.missing, *_NO_LABEL]))
     numbers, lines = events.numbers(number), events.cells.index
     if events.cells.empty:
-        raise DataError(f"{path} has no value under {number}. Leave this run out.")
+        raise NoFixationsError(
+            f"{path} has no fixation on a word. Each needs a {number}"
+            + (f" and a {headers[unit]}." if unit in headers else ".")
+        )
     if (bad := (numbers < 1) | (numbers % 1 != 0)).any():
         raise DataError(
             f"{path}, line {lines[bad][0]} has {number} {numbers[bad][0]:g}. Count words from 1, "
             "and write n/a for a fixation outside every word."
         )
-    headers = text.headers(events, named)
     rows = text.rows(events, headers, numbers)
     astray = rows < 0
     if word := events.find(named.get("word", ""), *_WORD):
         seen = np.array([*map(Text.letters, events.texts(word))])
         astray |= (seen != "") & (seen != text.letters[rows])
     if astray.any():
-        first = events.cells.iloc[astray.argmax()]
-        example = listed(f"{c} {first[c]}" for c in (*headers.values(), number, word) if c)
-        problem = (
-            f"{path}: {astray.sum()} of its {len(rows)} fixations on words fit no word of "
-            f"{text.name}, the first on line {first.name} ({example})."
+        astray = _left_out(events, astray, headers, [number, word], text.name)
+    if n_rows > len(rows):
+        log.info(
+            "%s: %d of %d fixations are left out: %d outside every word, and %d in no %s.",
+            path.name,
+            n_rows - len(rows),
+            n_rows,
+            n_outside,
+            n_rows - len(rows) - n_outside,
+            unit,
         )
-        if astray.mean() > _MOST_ASTRAY:
-            unit = _unit(headers)
-            raise DataError(f"{problem} Check the labels, and count words from 1 in each {unit}.")
-        log.warning("%s They are left out.", problem)
-    if outside := n_rows - len(rows):
-        log.info("%s: %d rows are on no word, and are left out.", path.name, outside)
     events = events.where(~astray)
     durations = fixation_durations(events, events.require("duration"), sidecar)
     onsets = fixation_onsets(events, events.require("onset"), sidecar)
     return Fixations.of(rows[~astray], onsets, durations).checked(path)
+
+
+def _left_out(
+    events: Table, astray: np.ndarray, headers: Headers, shown: Sequence[str | None], text: str
+) -> np.ndarray:
+    """The fixations that fit no word, and all others in a sentence that does not match the text.
+
+    A message has the first such fixation's ``headers`` and ``shown`` columns.
+    """
+    unit, first = _unit(headers), events.cells.iloc[astray.argmax()]
+    example = listed(f"{c} {first[c]}" for c in (*headers.values(), *shown) if c)
+    problem = (
+        f"{events.path}: {astray.sum()} of its {len(astray)} fixations on words fit no word of "
+        f"{text}, the first on line {first.name} ({example})."
+    )
+    columns = [events.cells[headers[role]] for role in ("stimulus", unit) if role in headers]
+    labels = pd.Series(
+        [" ".join(names) for names in zip(*columns, strict=True)] or "", range(len(astray))
+    )
+    parts = pd.Series(astray).groupby(labels)
+    differs = ((parts.transform("sum") > 1) & (parts.transform("mean") > _MOST_ASTRAY)).to_numpy()
+    lost, names = astray | differs, labels[differs].unique()
+    if lost.mean() > (0.5 if len(names) == 1 else _MOST_LOST):
+        raise DataError(
+            f"{problem} Check that this is the run's text, and count words from 1 in each {unit}. "
+            f"Write n/a as the {shown[0]} of a fixation on anything else."
+        )
+    if len(names):
+        log.warning(
+            "%s So %d fixations are left out, with all of those in %s %s.",
+            problem,
+            lost.sum(),
+            unit,
+            listed(names),
+        )
+    else:
+        log.warning("%s They are left out.", problem)
+    return np.asarray(lost)

@@ -2,13 +2,11 @@
 
 import logging
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
-from compscore_core.errors import DataError
+from compscore_core.errors import DataError, UsageError, listed
 from compscore_core.files import read_json, read_text
 from compscore_core.tables import Table, normalised, read_table
 from compscore_core.text import check_length
@@ -17,37 +15,27 @@ from .characters import as_words
 from .formats.aligners import gentle_table, json_words, montreal_rows
 from .formats.elan import BEGIN_HEADERS, column_export_rows, eaf_rows, row_export_rows
 from .formats.kaldi import ctm_words
+from .formats.mixed_rows import NoWordsError, with_dictionaries_spread
 from .formats.textgrid import is_textgrid, textgrid_rows
 from .formats.tiers import tier_words
 from .formats.word_lists import LIST_HEADERS, listed_words
 from .formats.word_table import (
     MONTREAL_HEADERS,
     USUAL,
+    AnnotationFields,
     Headers,
-    named_headers,
     table_words,
     word_headers,
 )
-from .plain_text import plain_words
+from .plain_text import is_delimited, plain_words
 from .section import Section, check_word_file, split_sections
 from .transcripts import Transcript
+
+__all__ = ["AnnotationFields", "has_words", "read_annotation", "read_events"]
 
 log = logging.getLogger("compscore")
 
 _SUFFIXES = (".textgrid", ".eaf", ".json", ".ctm", ".tsv", ".csv", ".xlsx", ".txt", "")
-
-
-@dataclass(frozen=True)
-class AnnotationFields:
-    """Which tiers, or which columns of a table, the user said hold the words."""
-
-    tier: str | None = None
-    headers: Headers = field(default_factory=dict)
-
-    @classmethod
-    def parse(cls, tier: str | None, columns: Iterable[str]) -> "AnnotationFields":
-        """From the values of --word-tier and --word-columns."""
-        return cls(tier, named_headers(columns))
 
 
 def read_annotation(path: Path, fields: AnnotationFields | None = None) -> list[Section]:
@@ -63,8 +51,14 @@ def read_annotation(path: Path, fields: AnnotationFields | None = None) -> list[
     return list(map(as_words, sections))
 
 
+def has_words(path: Path, fields: AnnotationFields) -> bool:
+    """Whether an `_events.tsv` has a column of words."""
+    names = word_headers(fields.headers, is_events=True)
+    return bool(with_dictionaries_spread(read_table(path, (*names, "onset"))).find(*names))
+
+
 def read_events(path: Path, fields: AnnotationFields) -> list[Section]:
-    """The sections of an `_events.tsv`; none if it has no column of words."""
+    """The sections of an `_events.tsv`. A `NoWordsError` says if it has none."""
     check_word_file(path)
     _check_rows(path, text := read_text(path))
     names = word_headers(fields.headers, is_events=True)
@@ -74,14 +68,21 @@ def read_events(path: Path, fields: AnnotationFields) -> list[Section]:
             f"{path} has a row for each fixation, and not for each word. Give --fixations first "
             "or all, with the text as --annotations."
         )
-    if not table.find(*names):
-        return []
-    return list(map(as_words, split_sections(path, table_words(table, fields.headers))))
+    if not (table.find(*names) or with_dictionaries_spread(table).find(*names)):
+        raise NoWordsError(
+            f"{path} has no {names[0]} column. Its columns are {listed(table.cells.columns, 12)}. "
+            "If one holds the words, name it with --word-columns word=HEADER, and if only some "
+            "rows are words, add --word-rows COLUMN=GLOB. If they are in another file, give that "
+            "as --annotations. For natural reading, use --fixations."
+        )
+    return list(map(as_words, split_sections(path, table_words(table, fields))))
 
 
 def _sections(path: Path, fields: AnnotationFields) -> list[Section]:
     suffix = path.suffix.lower()
     names = (*word_headers(fields.headers), LIST_HEADERS[0], *BEGIN_HEADERS, MONTREAL_HEADERS[0])
+    if fields.rows and suffix in (".json", ".textgrid", ".eaf", ".ctm"):
+        raise UsageError(f"--word-rows is for tables, and not for {path}. Leave it out.")
     if suffix == ".json":
         return _json_sections(path, fields.tier)
     if suffix == ".xlsx":
@@ -98,7 +99,7 @@ def _sections(path: Path, fields: AnnotationFields) -> list[Section]:
         return _table_sections(table, fields)
     if (rows := row_export_rows(path, text)) is not None:
         return _tier_sections(path, rows, fields.tier)
-    if suffix in (".txt", "") and not _has_header(text, fields.headers):
+    if suffix in (".txt", "") and not (_has_header(text, fields.headers) or is_delimited(text)):
         return [Section(path, None, plain_words(path, text))]
     return _table_sections(read_table(path, names, text), fields)
 
@@ -114,7 +115,7 @@ def _table_sections(table: Table, fields: AnnotationFields) -> list[Section]:
     if table.find(*BEGIN_HEADERS) and "onset" not in fields.headers:
         tier = fields.tier or fields.headers.get("word")
         return _tier_sections(table.path, column_export_rows(table), tier)
-    return split_sections(table.path, table_words(table, fields.headers, fields.tier))
+    return split_sections(table.path, table_words(table, fields))
 
 
 def _check_rows(path: Path, text: str) -> None:

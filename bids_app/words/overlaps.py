@@ -44,13 +44,19 @@ def joined_rows(rows: pd.DataFrame, starts: np.ndarray, source: object) -> pd.Da
     return table.drop(columns=differing)
 
 
+def word_numbers(rows: pd.DataFrame) -> pd.Series | None:
+    """The column that numbers the words, if there is one."""
+    columns = (rows[name] for name in rows if normalised(str(name)) in _WORD_NUMBERS)
+    return next((column for column in columns if column.nunique() > 1), None)
+
+
 def without_repeats(rows: pd.DataFrame, path: Path) -> pd.DataFrame:
     """Keep one row of a word whose row is repeated, as for each of its tokens."""
     same_word = ~changes(rows[rows.columns.intersection(["word", "stimulus", "sentence"])])
     same_time = ~changes(rows[["onset", "duration"]]) & (rows["duration"] > 0).to_numpy()
-    numbers = [rows[name] for name in rows if normalised(str(name)) in _WORD_NUMBERS]
-    if numbers and numbers[0].is_monotonic_increasing and numbers[0].nunique() > 1:
-        repeats = same_word & ~changes(numbers[0])
+    numbers = word_numbers(rows)
+    if numbers is not None and numbers.is_monotonic_increasing:
+        repeats = same_word & ~changes(numbers)
     else:
         repeats = same_word & same_time
         # Where different words share their phrase's times, `had had` is two words.
@@ -93,7 +99,8 @@ def check_overlaps(rows: pd.DataFrame, path: Path, place: str) -> None:
     if len(inner) > _MOST_AT_ONCE * len(timed):
         raise DataError(
             f"{path}: {len(inner)} rows lie inside other rows ({example}), as phones lie inside "
-            "words, and words inside sentences. Keep only the rows of words, and check their ends."
+            "words, and words inside sentences. Check the words' ends, and keep only their rows. "
+            "If a column tells those apart, name it, as in --word-rows 'type=word*'."
         )
     log.warning(
         "%s: %d rows lie inside other rows (%s). All count as words, as when people talk at once.",
@@ -130,8 +137,8 @@ def _check_order(timed: pd.DataFrame, path: Path, place: str) -> None:
         raise DataError(
             f"{path}, {place} {line}: time runs backward, to {onsets[line]:g}. If another "
             "recording starts here, name each in a section column. If phones or sentences start "
-            "here, remove them. If another speaker of the same recording does, sort the rows by "
-            "onset."
+            "here, remove them, or choose the words with --word-rows. If another speaker of the "
+            "same recording does, sort the rows by onset."
         )
     log.warning(
         "%s: time steps back in %d places (%s %s), as when people talk at once. The words keep "

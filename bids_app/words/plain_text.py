@@ -12,11 +12,14 @@ import pandas as pd
 
 from compscore_core.errors import DataError
 from compscore_core.orthography import is_unspaced, letters, opens
+from compscore_core.spreadsheets import NUMBER
 from compscore_core.text import MOST_WORDS, check_length
 
 log = logging.getLogger("compscore")
 
 _TIME = re.compile(r"\d+[.,]\d+(?!\d)")
+# Prose has a space after its commas.
+_HEADER = re.compile(r'"?\w[\w. -]*"?([,;])(?:"?\w[\w. -]*"?\1)*"?\w[\w -]*"?', re.ASCII)
 _KANA = re.compile("[\u3041-\u30fa]")
 # No language's words are this long on average.
 _LONGEST_MEAN_WORD = 4
@@ -31,12 +34,16 @@ def passages(path: Path, text: str) -> list[str]:
 
 def plain_words(path: Path, text: str) -> pd.DataFrame:
     """A table of a text's words, without times. Chinese that has no spaces is split by jieba."""
-    lines = [line for line in text[:5000].splitlines() if line.strip()]
-    if len(lines) > 1 and 2 * sum(map(_is_timed_row, lines)) > len(lines):
+    if _is_timed(lines := _first_lines(text)):
         raise DataError(
             f"{path} looks like a table of times, not like a text. Split its cells by tabs, under "
             "the headers word, onset, and either offset (for the time of a word's end) or "
             "duration. If it is Kaldi's CTM, end its name in .ctm."
+        )
+    if _has_spaced_columns(lines):
+        raise DataError(
+            f"{path} looks like a table, with a column of numbers, and not like a text. Split its "
+            "cells by tabs, and head its words with word."
         )
     split: Callable[[str], list[str]] = str.split
     own = passages(path, text)
@@ -50,6 +57,35 @@ def plain_words(path: Path, text: str) -> pd.DataFrame:
         raise DataError(f"{path} has no words.")
     check_length(len(rows), path)
     return pd.DataFrame(rows, columns=["word", "passage"]).assign(onset=np.nan, duration=np.nan)
+
+
+def is_delimited(text: str) -> bool:
+    """Whether most lines have cells, between tabs or under a header with commas or semicolons."""
+    lines = _first_lines(text)
+    if len(lines) < 2 or _is_timed(lines):
+        return False
+    if 2 * sum("\t" in line for line in lines) > len(lines):
+        return True
+    header = _HEADER.fullmatch(lines[0])
+    return bool(header and all(header[1] in line for line in lines))
+
+
+def _first_lines(text: str) -> list[str]:
+    """The lines that are not empty, but for one that may be cut short."""
+    lines = text[:5000].splitlines()[: -1 if len(text) > 5000 else None]
+    return list(filter(None, map(str.strip, lines)))
+
+
+def _is_timed(lines: list[str]) -> bool:
+    return len(lines) > 1 and 2 * sum(map(_is_timed_row, lines)) > len(lines)
+
+
+def _has_spaced_columns(lines: list[str]) -> bool:
+    """Whether all lines after the first have equally many pieces, with numbers in one place."""
+    rows = [line.split() for line in lines[1:]]
+    if len(rows) < 2 or len(set(map(len, rows))) > 1 or len(rows[0]) < 2:
+        return False
+    return any(all(map(NUMBER.fullmatch, column)) for column in zip(*rows, strict=True))
 
 
 def _is_timed_row(line: str) -> bool:

@@ -24,7 +24,7 @@ LARGEST_WORD_FILE = 200_000_000
 # A mark stands for a pause or a noise. Brackets alone make none: `<script>` and `[sic]` are words.
 _SOUNDS = (
     r"sp|sil|silence|pause|eps|/?s|p:?|nib|usb|\*|(?:vocalized[-_]|spoken_)?noise|laugh(?:s|ter)?|breath"
-    r"|cough|music|applause|blank_audio|bracketed"
+    r"|cough|music|applause|blank_audio|bracketed|vocnoise|iver|exclude|[be]_trans"
 )
 _MARK = re.compile(
     r"#|sp|SP|!?(?:sil|SIL)|(?i:sentence_(?:start|end)|\{[a-z]{2,3}\}"
@@ -34,7 +34,9 @@ _MARK = re.compile(
 # as is anything in brackets that is not in capitals itself.
 _STRAY_MARK = re.compile(r"br|cg|ig|lg|ls|ns|sl|\{[A-Za-z]{2}|[A-Za-z]{2}\}|[<\[{][a-z_ -]+[>\]}]")
 # An aligner heard a word here, and did not know which.
-_UNKNOWN = ("<unk>", "<UNK>", "[unk]", "spn")
+_UNKNOWN = ("<unk>", "<UNK>", "<UNKNOWN>", "[unk]", "spn")
+# The Buckeye corpus wraps some words in a mark: `<LAUGH-you_know>`, `<CUTOFF-th=they>`.
+_MARKED_WORD = re.compile(r"<(?:CUTOFF|ERROR|EXT|HES|IVER|LAUGH|NOISE|VOCNOISE)-([^=>]+)(=.*)?>")
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +109,7 @@ def is_mark(label: str) -> bool:
 
 
 def _without_marks(rows: pd.DataFrame, path: Path) -> pd.DataFrame:
-    words = ["" if word in _UNKNOWN else word for word in rows["word"].tolist()]
+    words = list(map(_spoken, rows["word"].tolist()))
     marked = np.array(list(map(is_mark, words)), bool)
     stray = np.array([bool(_STRAY_MARK.fullmatch(word)) for word in words], bool)
     if stray.any() and is_all_capitals(list(compress(words, ~marked & ~stray))):
@@ -115,7 +117,14 @@ def _without_marks(rows: pd.DataFrame, path: Path) -> pd.DataFrame:
     if counts := Counter(rows["word"][marked]):
         marks = listed(f"{mark} ×{count}" for mark, count in counts.most_common())
         log.info("%s: pauses and noises are not words: %s.", path.name, marks)
-    return rows.assign(word=rows["word"].mask(rows["word"].isin(_UNKNOWN), ""))[~marked]
+    return rows.assign(word=pd.array(words, "str"))[~marked]
+
+
+def _spoken(label: str) -> str:
+    """What was said, which is nothing if that is unknown."""
+    if marked := _MARKED_WORD.fullmatch(label):
+        return marked[1].replace("_", " ")
+    return "" if label in _UNKNOWN else label
 
 
 def _remark_on_times(rows: pd.DataFrame, path: Path, place: str) -> None:

@@ -1,4 +1,4 @@
-"""The timed words that Gentle, Whisper, WhisperX and the Montreal Forced Aligner write."""
+"""The timed words that Gentle, the Whispers and the Montreal Forced Aligner write."""
 
 import csv
 import logging
@@ -13,28 +13,22 @@ from compscore_core.errors import DataError, listed
 from compscore_core.spreadsheets import NUMBER
 from compscore_core.tables import TOTAL, Table, read_table
 
+from ..plain_text import is_unsplit
 from ..section import timed_words
 from .tiers import interval_rows
+from .whisper import Entry, chunk_words, cpp_words, objects, segment_words
 
 log = logging.getLogger("compscore")
 
 _GENTLE_COLUMNS = ("word", "aligned_word", "start", "end")
 _NO_TIME = ("", "n/a", "NA", "NaN", "nan", ".", "<unk>")
 # Whisper cuts these languages into tokens, and WhisperX into characters.
-_UNSPACED_LANGUAGES = ("zh", "yue", "ja", "Chinese", "Cantonese", "Japanese")
+_UNSPACED_LANGUAGES = ("zh", "yue", "ja", "chinese", "cantonese", "japanese")
 
 
 def json_words(path: Path, content: dict[str, Any]) -> tuple[pd.DataFrame, str | None]:
     """A table of the timed words, and the transcript if the file has one, as Gentle's does."""
-    if "segments" in content:
-        entries = _segment_words(path, _objects(path, content, "segments"))
-    elif key := next((key for key in ("words", "word_segments") if key in content), None):
-        entries = _objects(path, content, key)
-    else:
-        raise DataError(
-            f'{path} has neither "words", as Gentle writes, nor "segments", as Whisper does, nor '
-            '"tiers", as the Montreal Forced Aligner does.'
-        )
+    entries = _entries(path, content)
     written = [_word(path, number, entry) for number, entry in enumerate(entries, 1)]
     onsets, offsets = (
         [_time(path, number, entry, key) for number, entry in enumerate(entries, 1)]
@@ -44,10 +38,34 @@ def json_words(path: Path, content: dict[str, Any]) -> tuple[pd.DataFrame, str |
     # Whisper keeps the space before each word, and so shows that `,000` has none.
     if 2 * sum(spaced := [word[:1].isspace() for word in written]) > len(written):
         rows["space"] = pd.Series(spaced, rows.index, object).mask(rows.index == 1, None)
-    if "segments" in content and content.get("language") in _UNSPACED_LANGUAGES:
-        rows["whisper_segment"] = [entry["segment"] for entry in entries]
     transcript = content.get("transcript")
+    if content.keys() & {"segments", "transcription", "chunks", "text"}:
+        language = str(content.get("language")).casefold()
+        if language in _UNSPACED_LANGUAGES or is_unsplit("".join(written)):
+            rows["whisper_segment"] = [entry.get("segment", 1) for entry in entries]
+        elif entries is content.get("words"):
+            # OpenAI's API gives the words without their punctuation.
+            transcript = transcript or content.get("text")
     return rows, transcript if is_text(transcript) else None
+
+
+def _entries(path: Path, content: dict[str, Any]) -> list[Entry]:
+    """Each word with its start and end, whichever program wrote them."""
+    segments = objects(path, content, "segments") if content.get("segments") is not None else None
+    key = next((key for key in ("words", "word_segments") if content.get(key) is not None), None)
+    if segments is not None and (not key or any("words" in segment for segment in segments)):
+        return segment_words(path, segments)
+    if key:
+        return objects(path, content, key)
+    if "transcription" in content:
+        return cpp_words(path, objects(path, content, "transcription"))
+    if "chunks" in content:
+        return chunk_words(path, objects(path, content, "chunks"))
+    raise DataError(
+        f'{path} has no timed words: neither "words", as Gentle and OpenAI\'s API write, nor '
+        '"segments" (Whisper), "transcription" (whisper.cpp), "chunks" (transformers) or "tiers" '
+        "(the Montreal Forced Aligner). Ask the program for the time of each word."
+    )
 
 
 def montreal_rows(path: Path, content: dict[str, Any]) -> pd.DataFrame:
@@ -151,26 +169,6 @@ def _added_lines(lines: list[str], delimiter: str) -> set[int]:
             if not _is_aligned(rows[k]) and (outside or is_total or is_title):
                 added.add(k)
     return added
-
-
-def _objects(path: Path, parent: dict[str, Any], key: str) -> list[dict[str, Any]]:
-    items = parent[key]
-    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
-        raise DataError(f'{path}: "{key}" must be a list of objects, each in braces.')
-    return items
-
-
-def _segment_words(path: Path, segments: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """The words of all segments. Where WhisperX could not align one, its text is taken untimed."""
-    if segments and not any("words" in segment for segment in segments):
-        raise DataError(f"{path} has no word times. Run Whisper with --word_timestamps True.")
-    entries = []
-    for number, segment in enumerate(segments, 1):
-        if segment.get("words"):
-            entries += [word | {"segment": number} for word in _objects(path, segment, "words")]
-        elif isinstance(text := segment.get("text"), str):
-            entries += [{"word": " " + word, "segment": number} for word in text.split()]
-    return entries
 
 
 def is_text(value: Any) -> bool:

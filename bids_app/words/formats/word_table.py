@@ -1,19 +1,26 @@
 """Reading a table with a row a word, such as an `_events.tsv`, whatever its headers."""
 
-import logging
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from compscore_core.errors import DataError, UsageError, listed
+from compscore_core.orthography import sentence_numbers
 from compscore_core.tables import Table
 from compscore_core.text import STRUCTURE
 
 from ..overlaps import without_other_levels, without_repeats
+from ..phones import phones_as_words
+from .mixed_rows import (
+    WordRows,
+    dictionary_columns,
+    with_dictionaries_spread,
+    without_other_events,
+    without_quotes,
+)
 from .tiers import WORD_TIER, tier_words
-
-log = logging.getLogger("compscore")
 
 Headers = Mapping[str, str]
 """For each role that a column can have, such as word or onset, the header of that column."""
@@ -38,6 +45,22 @@ USUAL = {
 MONTREAL_HEADERS = ("Label", "Type", "Begin", "End")
 
 
+@dataclass(frozen=True)
+class AnnotationFields:
+    """Which tiers, or which columns and rows of a table, the user said hold the words."""
+
+    tier: str | None = None
+    headers: Headers = field(default_factory=dict)
+    rows: WordRows | None = None
+
+    @classmethod
+    def parse(
+        cls, tier: str | None, columns: Iterable[str], rows: str | None = None
+    ) -> "AnnotationFields":
+        """From the values of --word-tier, --word-columns and --word-rows."""
+        return cls(tier, named_headers(columns), None if rows is None else WordRows.parse(rows))
+
+
 def named_headers(items: Iterable[str]) -> Headers:
     """Read --word-columns."""
     headers: dict[str, str] = {}
@@ -59,11 +82,14 @@ def word_headers(named: Headers, is_events: bool = False) -> tuple[str, ...]:
     return ("word", "words") if is_events else USUAL["word"]
 
 
-def table_words(table: Table, named: Headers, tier: str | None = None) -> pd.DataFrame:
-    """The table's words, with the standard name for each column that has a role.
-
-    ``tier`` is the value of --word-tier, for a table that says which tier each row is of.
-    """
+def table_words(table: Table, fields: AnnotationFields) -> pd.DataFrame:
+    """The table's words, with the standard name for each column that has a role."""
+    dictionaries = dictionary_columns(table)
+    table = with_dictionaries_spread(table)
+    table = fields.rows.chosen(table) if fields.rows else table
+    # The words are among a dictionary's keys, even if the user named its column.
+    named = {role: h for role, h in fields.headers.items() if table.find(h) not in dictionaries}
+    table, tier = replace(table, cells=table.cells.drop(columns=dictionaries)), fields.tier
     is_montreal = all(map(table.find, MONTREAL_HEADERS)) and not table.find(*USUAL["word"])
     headers = _roles(table, {"word": "Label", **named} if is_montreal else named)
     if 2 * (table.cells[headers["word"]] == headers["word"]).sum() > max(2, len(table.cells)):
@@ -71,8 +97,12 @@ def table_words(table: Table, named: Headers, tier: str | None = None) -> pd.Dat
             f"{table.path}: most rows of its column {headers['word']!r} repeat that name, so it "
             "holds no words. Add a header above the first row."
         )
-    table = _without_other_events(table, headers["word"])
-    columns = {"word": table.texts(headers["word"]), "onset": np.nan, "duration": np.nan}
+    if not (fields.rows or is_montreal):
+        table = without_other_events(table, headers["word"])
+    if dictionaries and not table.find("kind"):
+        table = table.where(table.cells[headers["word"]] != "")
+    words = without_quotes(table.texts(headers["word"]))
+    columns = {"word": words, "onset": np.nan, "duration": np.nan}
     if "onset" in headers:
         columns["onset"], columns["duration"] = _times(table, headers)
     if "section" in headers:
@@ -84,7 +114,27 @@ def table_words(table: Table, named: Headers, tier: str | None = None) -> pd.Dat
     rows = pd.DataFrame(dict(sorted(columns.items())) | own, table.cells.index)
     if tiers := _tiers(table, "Type" if is_montreal else "tier", tier is not None or is_montreal):
         rows = tier_words(table.path, rows.assign(tier=tiers), tier)
-    return without_repeats(without_other_levels(rows, table.path), table.path)
+    if "onset" not in headers and _are_sentences(rows["word"]):
+        return sentences_as_words(rows)
+    rows = phones_as_words(without_other_levels(rows, table.path), table.path)
+    return without_repeats(rows, table.path)
+
+
+def sentences_as_words(rows: pd.DataFrame) -> pd.DataFrame:
+    """Split a row for each sentence or passage at its spaces. Other tables are unchanged."""
+    if not _are_sentences(rows["word"]):
+        return rows
+    words = rows["word"].str.split()
+    if "sentence" not in rows:
+        has_several = any(any(sentence_numbers(row) or ()) for row in words)
+        division = "passage" if has_several else "sentence"
+        rows = rows if division in rows else rows.assign(**{division: range(1, len(rows) + 1)})
+    rows = rows.assign(word=words).explode("word").dropna(subset="word")
+    return rows.astype({"word": str}).reset_index(drop=True)
+
+
+def _are_sentences(texts: pd.Series) -> bool:
+    return bool(texts.str.contains(r"\s").mean() > 0.5)
 
 
 def _tiers(table: Table, header: str, is_certain: bool) -> list[str] | None:
@@ -106,6 +156,10 @@ def _roles(table: Table, named: Headers) -> dict[str, str]:
     for role, names in USUAL.items():
         if role not in headers and (found := table.find(*names)) not in (None, *headers.values()):
             headers[role] = str(found)
+    # A list of items may hold the sentences themselves under that header.
+    is_list = "sentence" in headers and not headers.keys() & {"word", "onset"}
+    if is_list and _are_sentences(table.cells[headers["sentence"]]):
+        headers["word"] = headers.pop("sentence")
     # BIDS's own pair wins over `word onset`, which in an events file may count from the audio.
     if "onset" not in named and table.find("onset") and table.find("duration"):
         headers["onset"] = table.require("onset")
@@ -123,23 +177,11 @@ def _roles(table: Table, named: Headers) -> dict[str, str]:
         lacking = "onset", "onset=HEADER, in seconds"
     if lacking:
         raise DataError(
-            f"{table.path} has no {lacking[0]} column. Its columns are "
+            f"{table.path} is a table, and has no {lacking[0]} column. Its columns are "
             f"{listed(table.cells.columns, 12)}. Add one, or name it with --word-columns "
             f"{lacking[1]}."
         )
     return headers
-
-
-def _without_other_events(table: Table, word: str) -> Table:
-    """Drop the rows of any trial type that never has a word, such as button presses."""
-    if not (column := table.find("trial_type")):
-        return table
-    kinds = table.cells[column]
-    worded = kinds.isin(kinds[[bool(text) for text in table.texts(word)]])
-    if worded.all() or not worded.any():
-        return table
-    log.info("%s: rows of type %s are not words.", table.path.name, listed(kinds[~worded].unique()))
-    return table.where(worded)
 
 
 def _times(table: Table, headers: Headers) -> tuple[np.ndarray, np.ndarray]:

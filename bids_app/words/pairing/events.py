@@ -19,6 +19,7 @@ from ...dataset.index import Dataset
 from ...dataset.inheritance import nearest
 from ...dataset.selection import natural
 from ..annotations import AnnotationFields, read_events
+from ..formats.mixed_rows import NoWordsError
 from ..section import Section
 from ..stimuli import FEWEST_TO_COMPARE, PhraseIndex, Stimuli
 from ..transcripts import Transcripts
@@ -53,11 +54,16 @@ def read_run_events(
     wordless: dict[RecordedRun, CompscoreError] = {}
     for run in sorted(runs, key=_text_order):
         try:
-            file = nearest(dataset, run.file, "events", ".tsv")
-            if file and (own := read(file.path, runs[run])):
-                sections[run] = own
+            if file := nearest(dataset, run.file, "events", ".tsv"):
+                sections[run] = read(file.path, runs[run])
             else:
-                wordless[run] = _no_words(run, file.path if file else None)
+                wordless[run] = MissingInputError(
+                    f"There are no words for {run.name}: it has no _events.tsv. Give it one with "
+                    "onset, duration and word, or use --annotations. For natural reading, use "
+                    "--fixations."
+                )
+        except NoWordsError as error:
+            wordless[run] = DataError(f"There are no words for {run.name}: {error}")
         except CompscoreError as error:
             faulty[run] = error
 
@@ -89,15 +95,6 @@ def read_run_events(
 def _text_order(run: RecordedRun) -> list[list[str | int]]:
     """Stimuli enter the Text by task, session and run, whichever participant heard them."""
     return natural(run.file.entities.get(key, "") for key in ("task", "ses", "run", "sub"))
-
-
-def _no_words(run: RecordedRun, events: Path | None) -> CompscoreError:
-    lack = f"{events} has no word column" if events else "it has no _events.tsv"
-    return (DataError if events else MissingInputError)(
-        f"There are no words for {run.name}: {lack}. Give it an _events.tsv "
-        "with onset, duration and word, or use --annotations. If another column has one word a "
-        "row, name it with --word-columns word=HEADER. For natural reading, use --fixations."
-    )
 
 
 def _whole_stimuli(n_runs: Mapping[Section, int]) -> dict[Section, Section | DataError]:
@@ -152,5 +149,6 @@ def _difference(section: Section, usual: Section) -> DataError:
         place = f"it has other {'sentences' if own[1] != other[1] else 'passages'} at word {number}"
     return DataError(
         f"{section} has mostly the words of {usual}, but {place}. Make them agree or, if they are "
-        "different recordings, name each in a stimulus column."
+        "different recordings, name each in a stimulus column. If a column names the "
+        "parts that runs share, give it as --word-columns section=HEADER."
     )

@@ -219,7 +219,7 @@ class Playbacks:
                 "it to the run's _events.tsv."
             )
         ends = [np.nanmax(section.offsets) for section in sections]
-        if len(starts) == 1 or (
+        if (len(starts) == 1 and not self._has_several(run)) or (
             len(starts) == len(ends) and (np.diff(starts) > np.array(ends[:-1]) - _OVERLAP).all()
         ):
             return None

@@ -134,6 +134,41 @@ def test_a_stray_fixation_is_left_out_with_a_warning(lab, caplog):
     assert "fit no word" in caplog.text
 
 
+def test_a_sentence_that_differs_costs_that_sentence_alone(lab, caplog):
+    fixations = read(lab)
+    differs = fixations["sentence"].isin(["t.01.03", "t.01.17"])
+    fixations.loc[differs & (fixations["word_number"] > 4), "word_number"] += 1
+    loaded = load_dataset(lab.root, fixations="all", **as_events(lab, fixations))
+    assert loaded["participants"]["01"][0].words.tolist() == fixations["row"][~differs].tolist()
+    assert f"So {differs.sum()} fixations are left out" in caplog.text
+    assert "sentence t.01.03, t.01.17" in caplog.text
+
+
+def test_fixations_on_questions_are_counted_and_a_run_without_words_is_named(lab, caplog):
+    caplog.set_level("INFO", "compscore")
+    fixations = read(lab)
+    questions = fixations[:200].assign(sentence=".", word="n/a", onset=lambda f: f["onset"] + 500)
+    as_events(lab, read(lab, "02").assign(word_number="."), "02")
+    options = as_events(lab, pd.concat([fixations, questions]))
+    loaded = load_dataset(lab.root, fixations="all", **options)
+    assert list(loaded["participants"]) == ["01"]
+    assert loaded["participants"]["01"][0].words.tolist() == fixations["row"].tolist()
+    assert "0 outside every word, and 200 in no sentence" in caplog.text
+    assert "sub-02_task-story is left out" in caplog.text
+
+
+def test_the_advice_for_labels_that_the_text_lacks_works(lab):
+    fixations = read(lab)
+    questions = fixations.assign(
+        sentence="q" + fixations["sentence"], onset=lambda f: f.onset + 500
+    )
+    with pytest.raises(DataError, match="Write n/a as the word_number"):
+        load_dataset(lab.root, fixations="all", **as_events(lab, pd.concat([fixations, questions])))
+    mended = pd.concat([fixations, questions.assign(word_number="n/a")])
+    loaded = load_dataset(lab.root, fixations="all", **as_events(lab, mended))
+    assert len(loaded["participants"]["01"][0].words) == len(fixations)
+
+
 def test_what_is_lacking_is_named(lab):
     as_dataviewer(lab, read(lab))
     assert "Give --fixations first or all" in lab.participant(status=65).err
