@@ -9,12 +9,12 @@ from scipy import stats
 
 from compscore_core.columns import Model
 from compscore_core.encoding.between import _permuted, _slope, _welch, checked_trait
+from compscore_core.encoding.differences import flip_test
 from compscore_core.encoding.effects import least_squares
 from compscore_core.encoding.permutation import Inference
 from compscore_core.encoding.ridge import Folds
 from compscore_core.encoding.scores import Design, Regression
 from compscore_core.encoding.terms import Contrast, Terms
-from compscore_core.encoding.differences import flip_test
 from compscore_core.encoding.variance import HELD_OUT, Departures, Tally
 from compscore_core.errors import DataError
 
