@@ -14,6 +14,7 @@ USUAL = ("composition", "ridge", "projection", "rotation", "surprisal", "command
 OTHERS = (
     "accuracy",
     "alice",
+    "fixations",
     "full_size",
     "gpu",
     "large_layer",
