@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from compscore_core.encoding.between import between_tasks
 from compscore_core.encoding.comparisons import ModelSet
+from compscore_core.encoding.estimates import noise_gain
 from compscore_core.encoding.findings import Findings, Item, Questions, analyse_group, between_items
 from compscore_core.encoding.permutation import Inference
 from compscore_core.errors import DataError, MissingInputError, UsageError, listed
@@ -194,7 +195,7 @@ class _Level:
             least_p=LeastP(p_fwe=result.least_p_fwe, p_participants=result.least_p_participants),
             notes=[],
             excluded=[s for s in self.excluded if s in record.tasks[task].participants],
-            noise_gain=findings.noise_gain,
+            noise_gain=noise_gain(group.cohort, self.inference.random_seed),
             region=group.name(findings.reliable.tolist()),
             region_scores=findings.reliable_scores,
             comparisons=comparisons,

@@ -32,8 +32,8 @@ from .dataset.inheritance import nearest
 from .dataset.stim import StimFile, stim_files, stim_paths
 from .inputs import locate
 from .words.pairing import Pairing, RecordedRun, RunWords
+from .words.pairing.cues import SOUND_OR_FILM
 from .words.pairing.names import story_name
-from .words.pairing.playback import SOUND_OR_FILM
 from .words.pairing.sections import in_numeric_order
 
 log = logging.getLogger("compscore")

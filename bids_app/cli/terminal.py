@@ -15,7 +15,6 @@ import click
 
 from compscore_core import errors, progress
 from compscore_core.files import cannot_read
-from compscore_core.memory import is_out_of_memory, memory_limit
 
 from .options import expand_lists
 
@@ -136,17 +135,7 @@ def run(command: click.Command, name: str, arguments: list[str] | None) -> int:
     except errors.CompscoreError as error:
         log.error("%s", error)
         return _STATUS.get(type(error), Exit.BAD_DATA)
-    except Exception as error:
-        if is_out_of_memory(error):
-            log.error(
-                "Out of memory (%s). This job may use %.1f GiB. Give it more, or use less with "
-                "--nprocs 1, fewer permutations or a smaller model. Finished work is kept.",
-                str(error).partition("\n")[0] or "MemoryError",
-                memory_limit() / 2**30,
-            )
-            return Exit.USAGE
-        if not isinstance(error, OSError):
-            raise
+    except OSError as error:
         if _is_failed_read(error):
             log.error("%s", cannot_read(error.filename, error))
             return Exit.MISSING_INPUT

@@ -50,6 +50,13 @@ class Quantity:
     units: str | list[str]
     values: Variation
 
+    @property
+    def largest(self) -> np.ndarray:
+        """Its size where that is largest or, where locations have their own units, at each."""
+        mean = np.atleast_2d(self.values.mean)
+        sizes = np.fmax.reduce(np.abs(mean) if self.name == "effect" else mean.clip(0))
+        return sizes if isinstance(self.units, list) else np.fmax.reduce(sizes)
+
 
 @dataclass(frozen=True)
 class Between:
@@ -57,6 +64,7 @@ class Between:
 
     For a trait that is a number, ``a`` and ``b`` are None, and the difference is for one unit more.
     ``least_p`` is the smallest that its permutations could give; None where signs were flipped.
+    ``yardstick`` is a difference as large as the quantity itself: for a number, over 2 of its SD.
     """
 
     variable: str
@@ -68,13 +76,20 @@ class Between:
     units: str | list[str]
     test: Difference
     least_p: float | None
+    yardstick: np.ndarray
 
     @classmethod
     def of(
-        cls, variable: str, pair: tuple, what: Quantity, test: Difference, least_p: float | None
+        cls,
+        variable: str,
+        pair: tuple,
+        what: Quantity,
+        test: Difference,
+        least_p: float | None,
+        span: float = 1.0,
     ) -> "Between":
-        a, b = pair
-        return cls(variable, a, b, what.model, what.name, what.lags, what.units, test, least_p)
+        labels = (variable, *pair, what.model, what.name, what.lags, what.units)
+        return cls(*labels, test, least_p, what.largest / span)
 
     @property
     def permuted(self) -> bool:
@@ -170,8 +185,9 @@ def between_people(
             values = y.to_numpy().reshape(len(y), -1, len(everyone.locations))
             test.add(*_permuted(_slope if is_number else _welch, drawn, values))
             tested.append((pair, quantity, least_p))
+    span = 2 * trait.std() if is_number else 1.0
     return [
-        Between.of(str(trait.name), pair, quantity, result, least_p)
+        Between.of(str(trait.name), pair, quantity, result, least_p, span)
         for (pair, quantity, least_p), result in zip(tested, test.results(), strict=True)
     ]
 

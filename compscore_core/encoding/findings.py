@@ -19,7 +19,7 @@ from .clusters import Cluster
 from .comparisons import Comparison, ModelSet, Pair, compare
 from .differences import COLUMNS as DIFFERENCE
 from .effects import has_effects
-from .estimates import Cohort, estimate, noise_gain
+from .estimates import Cohort, estimate
 from .group import GroupResult, mean_of_present, test_group
 from .permutation import Inference
 from .variance import Variation
@@ -39,7 +39,7 @@ COLUMNS = {
     ),
     "between": (
         *("variable", "a", "b", "model", "location", "quantity", *_USUAL),
-        *("lag", "units", *_SIMULTANEOUS),
+        *("lag", "units", *_SIMULTANEOUS, "yardstick"),
     ),
 }
 
@@ -77,7 +77,6 @@ class Findings:
     """A task's results.
 
     layers      a row for each layer of each family, averaged over the ``reliable`` locations
-    noise_gain  what a column of noise gains, on average
     quantities  what `between_tasks` needs of this task
     """
 
@@ -87,7 +86,6 @@ class Findings:
     between: list[Between]
     layers: pd.DataFrame
     reliable: np.ndarray
-    noise_gain: float
     quantities: Quantities
 
     @property
@@ -159,7 +157,6 @@ def analyse_group(
         ],
         layers=_layer_curves(gains, effects, result.effects, reliable),
         reliable=reliable,
-        noise_gain=noise_gain(cohort, inference.random_seed),
         quantities=Quantities.of(estimates, cohort),
     )
 
@@ -173,6 +170,7 @@ def between_items(found: Sequence[Between]) -> list[Item]:
         for place, lag in enumerate(between.lags):
             columns = {name: np.atleast_2d(getattr(test, name))[place] for name in DIFFERENCE}
             sureness = np.abs(np.atleast_2d(test.z)[place])
+            columns["yardstick"] = np.broadcast_to(between.yardstick, sureness.shape)
             clusters = {} if place else {"difference": test.clusters}
             items.append(Item(labels | {"lag": lag}, columns, sureness, clusters))
     return items

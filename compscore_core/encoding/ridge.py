@@ -51,8 +51,19 @@ class Ridge:
     """
 
     def __init__(self, design: np.ndarray, bands: Sequence[int], folds: Folds) -> None:
-        self.design, self.folds = design.astype(np.float64), folds
-        self.edges = design.shape[1] - sum(bands) + np.r_[0, np.cumsum(bands, dtype=int)]
+        self.folds, self.widths = folds, list(bands)
+        starts = design.shape[1] - sum(bands) + np.r_[0, np.cumsum(bands, dtype=int)][:-1]
+        columns = np.split(design.astype(np.float64), starts, axis=1)
+        # Ridge gives the same fit in any orthonormal basis of a band's rows. So a band that is
+        # wider than the design is long is fitted in one, with only as many columns as rows.
+        self._axes = [None] + [
+            np.linalg.qr(band.T)[0] if band.shape[1] > len(band) else None for band in columns[1:]
+        ]
+        columns = [
+            x if axes is None else x @ axes for x, axes in zip(columns, self._axes, strict=True)
+        ]
+        self.design = np.hstack(columns)
+        self.edges = np.cumsum([x.shape[1] for x in columns])
         # Rows that are on the same side in every fold form a part. Any training set is a sum of
         # parts, so each product over rows is taken once, and no held-out row ever enters a fit.
         roles = np.vstack([folds.test, folds.train])
@@ -88,7 +99,7 @@ class Ridge:
         ]
         for band in range(n_bands):
             start, stop = self.edges[band : band + 2]
-            grid = PENALTIES * (gram.diagonal()[start:stop].mean() or 1)
+            grid = PENALTIES * (gram.diagonal()[start:stop].sum() / self.widths[band] or 1)
             errors = np.zeros((len(grid), targets.shape[1]))
             for inner_train, inner_test in splits:
                 inner_product = _total(products, inner_train)[:stop]
@@ -105,7 +116,10 @@ class Ridge:
         for earlier, where in _alike(penalties[:-1]):
             solver = self._solver(train, earlier)
             weights[:, where] = solver.weights(product[:, where], penalties[-1, where])
-        return Solution(weights, penalties)
+        bands = zip(self._axes, np.split(weights, self.edges[:-1]), strict=True)
+        return Solution(
+            np.vstack([w if axes is None else axes @ w for axes, w in bands]), penalties
+        )
 
     def _solver(self, train: np.ndarray, earlier: tuple[float, ...]) -> "_Solver":
         key = (train.tobytes(), earlier)

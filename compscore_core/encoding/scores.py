@@ -207,7 +207,7 @@ def predictions(
                 # Least squares chose these in the training part. A logistic fit curves less, by
                 # the variance of the rows, and so do its penalties.
                 penalties = np.r_[0, solution.penalties[:, 0]] * ones[train].var()
-                penalties = np.repeat(penalties, np.diff([0, *ridge.edges]))
+                penalties = np.repeat(penalties, [ridge.edges[0], *ridge.widths])
                 log_odds = (
                     matrix[rows] @ logistic(matrix[train], ones[train, 0], penalties)[:, None]
                 )

@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -73,7 +74,9 @@ def scores(x, y, folds, columns, baseline=("a", "b")):
         blocks=range(len(folds)), locations=regression.locations, regressions=lambda _: [regression]
     )
     contrasts = Contrast.over(Terms(baseline), [Model("m", columns)])
-    return vars(fit_participant(recording, None, contrasts)["m"])
+    return vars(
+        fit_participant(recording, pd.DataFrame(columns=list("abcdefghij")), contrasts)["m"]
+    )
 
 
 def test_scores_are_those_of_pooled_held_out_predictions():
