@@ -10,6 +10,7 @@ from .dataset.filters import check_sections
 from .dataset.index import BidsFile, Dataset
 from .dataset.selection import check_labels
 from .fmri.modality import FMRI
+from .meeg.formats import FORMATS
 from .meeg.modality import EEG, IEEG, MEG
 from .modality import Modality
 from .reading.modality import READING
@@ -34,9 +35,10 @@ def find_recordings(dataset: Dataset, settings: Settings) -> tuple[Modality, lis
     filter_file, tasks, pattern = settings.bids_filter_file, settings.task, settings.recordings
     if filter_file:
         check_sections(filter_file, [modality.filter_section for modality in MODALITIES])
+    matched = _by_pattern(dataset, pattern, settings) if pattern else {}
     found = [
-        (modality, modality.by_pattern(dataset, filter_file, pattern, tasks))
-        if pattern and modality.by_pattern
+        (modality, matched[modality.name])
+        if modality.name in matched
         else (modality, modality.files(dataset, filter_file))
         for modality in MODALITIES
     ]
@@ -48,7 +50,7 @@ def find_recordings(dataset: Dataset, settings: Settings) -> tuple[Modality, lis
             f"{listed(dataset.roots)}. Looked under sub-* for names with task-<label> that end in "
             f"{listed((ending for modality in MODALITIES for ending in modality.endings), 30)}. "
             f"Found: {listed(kinds_of_file(dataset.roots))}. "
-            + " ".join([*advice, "For fMRI with other names, pass --recordings."])
+            + " ".join([*advice, "For fMRI or M/EEG with other names, pass --recordings."])
         )
     check_labels(tasks, present, "--task")
     wanted = set(tasks) or present
@@ -66,6 +68,22 @@ def find_recordings(dataset: Dataset, settings: Settings) -> tuple[Modality, lis
             *(other.name, listed(sorted(own)), chosen.name, other.datatype),
         )
     return chosen, files
+
+
+def _by_pattern(dataset: Dataset, pattern: str, settings: Settings) -> dict[str, list[BidsFile]]:
+    """The files that fit --recordings, for each kind that takes it. Some kind must match."""
+    matched, errors = {}, []
+    for modality in MODALITIES:
+        if find := modality.by_pattern:
+            try:
+                files = find(dataset, settings.bids_filter_file, pattern, settings.task)
+            except NothingMatchedError as error:
+                files = []
+                errors.append(error)
+            matched[modality.name] = files
+    if len(errors) == len(matched):
+        raise NothingMatchedError(f"{errors[0]} M/EEG ends in {listed(FORMATS, 20)}.")
+    return matched
 
 
 def warn_of_idle_options(modality: Modality, given: Collection[str]) -> None:

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from .index import is_output_folder
 
-_SERIES = re.compile(r"\.(nii|nii\.gz|gii|HEAD|h5|hdf5|mgz|1D|npy|mat|tsv|csv)$")
+_SERIES = re.compile(
+    r"\.(nii|nii\.gz|gii|HEAD|h5|hdf5|mgz|1D|npy|mat|tsv|csv|fif|set|vhdr|edf|bdf|con|sqd|meg4)$"
+)
 _OTHER_DATA = {"anat", "fmap", "dwi", "code", "stimuli", "sourcedata", "freesurfer", "figures"}
 _NO_SERIES = re.compile(r"^(participants|samples)\.|_(events|scans|sessions)\.tsv$")
 

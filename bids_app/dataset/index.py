@@ -25,6 +25,8 @@ _IGNORED = [
     re.compile(r"^/(code|models|sourcedata|stimuli|fsaverage\d?)(/|$)"),
     re.compile(rf"/(\.|({_UNUSED})(/|$))"),
 ]
+# Recordings that are folders: CTF, MEF3, EGI, and 4D, whose name has no extension or else `.pdf`.
+_RECORDING_FOLDER = re.compile(r"sub-.*(\.(ds|mefd|mff)|_meg(\.pdf)?)")
 # What tells one run from another. The other entities tell versions of one run apart.
 RUN_ENTITIES = ("sub", "task", "ses", "run", "acq", "ce", "rec", "dir")
 
@@ -33,6 +35,12 @@ def entities_in(name: str) -> dict[str, str]:
     """The `key-value` parts of a name without its extension, by BIDS's short names."""
     pairs = (part.partition("-") for part in name.split("_"))
     return _unpadded({key: value for key, dash, value in pairs if dash})
+
+
+def stem_of(name: str) -> str:
+    """A name without its extension. A label may hold a dot, as in `desc-scrubbing.5_bold.nii`."""
+    labels, underscore, last = name.rpartition("_")
+    return labels + underscore + last.partition(".")[0]
 
 
 def _unpadded(entities: dict[str, str]) -> dict[str, str]:
@@ -54,7 +62,7 @@ class BidsFile:
 
     @cached_property
     def entities(self) -> dict[str, str]:
-        return entities_in(self.path.name.partition(".")[0])
+        return entities_in(stem_of(self.path.name))
 
     @property
     def name(self) -> str:
@@ -62,11 +70,11 @@ class BidsFile:
 
     @property
     def suffix(self) -> str:
-        return self.path.name.partition(".")[0].rpartition("_")[2]
+        return stem_of(self.path.name).rpartition("_")[2]
 
     @property
     def extension(self) -> str:
-        return "." + self.path.name.partition(".")[2]
+        return self.path.name.removeprefix(stem_of(self.path.name))
 
     @cached_property
     def folder(self) -> Path:
@@ -87,7 +95,7 @@ def run_identity(file: BidsFile) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class DescribedFile(BidsFile):
-    """An fMRI run whose entities are given as ``labels``, since its file's name lacks them.
+    """A run whose entities are given as ``labels``, since its file's name lacks them.
 
     ``ending`` is its extension. If the file holds many runs, ``member`` names this one's array.
     """
@@ -95,6 +103,7 @@ class DescribedFile(BidsFile):
     labels: tuple[tuple[str, str], ...]
     ending: str
     member: str = ""
+    datatype: str = "func"
 
     @cached_property
     def entities(self) -> dict[str, str]:
@@ -106,6 +115,8 @@ class DescribedFile(BidsFile):
 
     @property
     def suffix(self) -> str:
+        if self.datatype != "func":
+            return self.datatype
         return "timeseries" if super().suffix == "timeseries" else "bold"
 
     @property
@@ -116,7 +127,7 @@ class DescribedFile(BidsFile):
     def folder(self) -> Path:
         """Where BIDS would put it."""
         levels = [f"{key}-{self.entities[key]}" for key in ("sub", "ses") if key in self.entities]
-        return Path(*levels, "func")
+        return Path(*levels, self.datatype)
 
     @property
     def is_raw_scan(self) -> bool:
@@ -170,13 +181,17 @@ class Dataset:
             self._runs[run_identity(file)].append(file)
 
     def recordings(
-        self, datatype: str, suffixes: Sequence[str], filter_file: Path | None, section: str = ""
+        self,
+        datatype: str,
+        suffixes: Sequence[str] | None,
+        filter_file: Path | None,
+        section: str = "",
     ) -> list[BidsFile]:
-        """Participants' files with one of ``suffixes``, from --derivatives alone if given."""
+        """Participants' files with one of ``suffixes`` or any, from --derivatives alone if set."""
         files = [
             file
             for file in self.files
-            if file.suffix in suffixes
+            if (suffixes is None or file.suffix in suffixes)
             and {"sub", "task"} <= file.entities.keys()
             and file.path.relative_to(file.root).parts[0].startswith("sub-")
             and file.root in (self.named_derivatives or self.roots)
@@ -206,8 +221,17 @@ class Dataset:
                 self.unreadable[label] = error
         indexer = BIDSLayoutIndexer(validate=False, ignore=ignored, index_metadata=False)
         layout = BIDSLayout(root, validate=False, config=_NO_ENTITIES, indexer=indexer)
-        paths = sorted(map(Path, layout.get("filename")))
+        paths = sorted({_recording_of(Path(name), root) for name in layout.get("filename")})
         return [BidsFile(path, root, in_derivative=root != self.root) for path in paths]
+
+
+def _recording_of(path: Path, root: Path) -> Path:
+    """The folder that is one recording, if the file lies in one, or else the file."""
+    folders = path.relative_to(root).parts[:-1]
+    for depth, name in enumerate(folders[1:], 2):
+        if _RECORDING_FOLDER.fullmatch(name):
+            return root.joinpath(*folders[:depth])
+    return path
 
 
 def _access_error(folder: Path) -> MissingInputError | None:

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 from compscore_core.errors import DataError, listed
 from compscore_core.files import read_json
@@ -18,19 +18,24 @@ def applicable(
     """The files with this suffix and extension that ``file`` inherits, the most specific first.
 
     Equally specific files share a group. Those of the file's own dataset come before those of the
-    raw one, whose entities ``ignoring`` need not match. Other derivatives never apply.
+    raw one, whose entities ``ignoring`` need not match. Nor need `proc`, which a pipeline replaces
+    at each step. Other derivatives never apply.
     """
-    ranks: dict[tuple[bool, int, int], list[BidsFile]] = {}
+    ranks: dict[tuple[bool, int, int, bool], list[BidsFile]] = {}
     for other in dataset.near(file, suffix):
         own = other.root == file.root
         entities = {k: v for k, v in other.entities.items() if own or k not in ignoring}
+        is_same_step = own or entities.get("proc") in (None, file.entities.get("proc"))
+        if not is_same_step:
+            del entities["proc"]
         if (
             other.extension == extension
             and (own or other.root == dataset.root)
             and file.folder.is_relative_to(other.folder)
             and entities.items() <= file.entities.items()
         ):
-            ranks.setdefault((own, len(other.folder.parts), len(entities)), []).append(other)
+            rank = own, len(other.folder.parts), len(entities), is_same_step
+            ranks.setdefault(rank, []).append(other)
     return [ranks[rank] for rank in sorted(ranks, reverse=True)]
 
 
@@ -54,6 +59,21 @@ def sidecar(dataset: Dataset, file: BidsFile) -> dict[str, Any]:
     return merged
 
 
+def merged_sidecars(dataset: Dataset, file: BidsFile, suffix: str, root: Path) -> dict[str, Any]:
+    """What the file inherits from the sidecars with this suffix in the dataset at ``root``."""
+    merged: dict[str, Any] = {}
+    for group in reversed(applicable(dataset, file, suffix, ".json")):
+        for other in group:
+            if other.root == root and (root == file.root or other.path.exists()):
+                merged |= read_json(other.path)
+    return merged
+
+
+def is_number(value: object) -> TypeGuard[float]:
+    """Whether a sidecar's value is a finite number."""
+    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+
+
 def scan_timing(
     dataset: Dataset, file: BidsFile, slice_time_ref: float = 0.0
 ) -> tuple[float, float]:
@@ -65,7 +85,7 @@ def scan_timing(
     if "RepetitionTime" not in timing:
         raise DataError(
             f"No sidecar gives the RepetitionTime of {file.path}. "
-            f'Add {_json_beside(file).name} beside it with, for example, {{"RepetitionTime": 2.0}}.'
+            f'Add {json_beside(file).name} beside it with, for example, {{"RepetitionTime": 2.0}}.'
         )
     tr = timing["RepetitionTime"]
     return tr, timing.get("StartTime", slice_time_ref * tr)
@@ -103,12 +123,12 @@ def stated_timing(dataset: Dataset, file: BidsFile) -> dict[str, float]:
             raise DataError(
                 f"By its SamplingFrequency, {file.path} has a row every {interval:g} s, but the "
                 f"run's RepetitionTime is {tr:g} s. Put the right "
-                f"RepetitionTime in {_json_beside(file).name}."
+                f"RepetitionTime in {json_beside(file).name}."
             )
     return timing
 
 
-def _json_beside(file: BidsFile) -> Path:
+def json_beside(file: BidsFile) -> Path:
     return file.path.with_name(file.path.name.removesuffix(file.extension) + ".json")
 
 
@@ -119,8 +139,8 @@ def _own_sidecars(dataset: Dataset, file: BidsFile) -> list[list[Path]]:
         for group in applicable(dataset, file, file.suffix, ".json")
         if group[0].root == file.root
     ]
-    if isinstance(file, DescribedFile) and os.path.lexists(_json_beside(file)):
-        groups.insert(0, [_json_beside(file)])
+    if isinstance(file, DescribedFile) and os.path.lexists(json_beside(file)):
+        groups.insert(0, [json_beside(file)])
     return groups
 
 

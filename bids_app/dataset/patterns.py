@@ -8,7 +8,7 @@ from pathlib import Path
 
 from compscore_core.errors import NothingMatchedError, UsageError, listed
 
-from .index import Dataset, DescribedFile, entities_in
+from .index import Dataset, DescribedFile, entities_in, stem_of
 
 _LABEL = "[A-Za-z0-9]+"
 _FIELDS = dict.fromkeys(("sub", "ses", "task", "acq", "run", "space", "atlas"), _LABEL)
@@ -29,6 +29,7 @@ def matching_files(
             f"--recordings has no field {{{min(unknown)}}}. It takes * and "
             f"{listed('{' + name + '}' for name in _FIELDS)}."
         )
+    pattern = pattern.rstrip("/")  # As a shell completes a recording that is a folder.
     expression, seen = _expression(pattern), []
     wildcards = re.sub(r"\*+", "*", _FIELD.sub("*", glob.escape(pattern).replace("[*]", "*")))
     for folder in (Path.cwd(), dataset.root):
@@ -69,7 +70,7 @@ def _labels(
     path: Path, fields: dict[str, str], tasks: Sequence[str]
 ) -> tuple[tuple[str, str], ...]:
     labels = {"task": tasks[0]} if len(tasks) == 1 else {}
-    labels |= entities_in(path.name.partition(".")[0]) | fields
+    labels |= entities_in(stem_of(path.name)) | fields
     if "hemi" in labels:
         labels["hemi"] = labels["hemi"][:1].upper()
     for key, advice in [("sub", ""), ("task", ", or name one task with --task")]:

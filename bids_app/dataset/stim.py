@@ -2,7 +2,6 @@
 
 import csv
 import logging
-import math
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +14,7 @@ from compscore_core.errors import DataError, listed
 from compscore_core.files import read_json, reading, require
 
 from .index import BidsFile, Dataset, DescribedFile
-from .inheritance import applicable, nearest
+from .inheritance import applicable, is_number, nearest
 
 log = logging.getLogger("compscore")
 
@@ -87,7 +86,13 @@ def _recordings(dataset: Dataset, run: BidsFile) -> list[BidsFile]:
     """The run as it is, and then with each `recording-` label that some `_stim` has."""
     labels = {file.entities.get("recording", "") for file in dataset.near(run, "stim")} - {""}
     return [run] + [
-        DescribedFile(run.path, run.root, (*run.entities.items(), ("recording", label)), "")
+        DescribedFile(
+            run.path,
+            run.root,
+            labels=(*run.entities.items(), ("recording", label)),
+            ending="",
+            datatype=run.folder.name,
+        )
         for label in sorted(labels)
     ]
 
@@ -98,15 +103,11 @@ def _described(path: Path, sidecar: dict[str, Any]) -> StimFile:
     is_names = isinstance(columns, list) and all(isinstance(name, str) for name in columns)
     for key, is_valid, wanted in [
         ("Columns", is_names and len(set(columns)) == len(columns), "a list of different names"),
-        ("SamplingFrequency", _is_number(frequency) and frequency > 0, "a number of Hz"),
-        ("StartTime", _is_number(start), "a number of seconds from the first volume"),
+        ("SamplingFrequency", is_number(frequency) and frequency > 0, "a number of Hz"),
+        ("StartTime", is_number(start), "a number of seconds from the first volume"),
     ]:
         if not is_valid:
             raise DataError(
                 f'{path} needs "{key}" in its JSON sidecar, as {wanted}; got {sidecar.get(key)!r}.'
             )
     return StimFile(path, tuple(columns), float(frequency), float(start))
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)

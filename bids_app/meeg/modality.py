@@ -15,7 +15,7 @@ from .study import MeegStudy, meeg_arguments
 
 def _modality(name: str) -> Modality:
     datatype = name.lower()
-    formats = "fif" if name == "MEG" else "{vhdr,edf,bdf,set,fif}"
+    formats = "{fif,ds,con,sqd}" if name == "MEG" else "{vhdr,edf,bdf,set,fif}"
     return Modality(
         name=name,
         datatype=datatype,
@@ -25,10 +25,11 @@ def _modality(name: str) -> Modality:
             *("annotations", "word_tier", "word_columns", "transcript", "run_map"),
             *("start_event", "word_rows"),
             *("stimulus_offset", "offset_from_events", "audio", "lags", "band", "resample"),
-            *("fixations", "word_boxes"),
+            *("fixations", "word_boxes", "recordings"),
         ),
         group_options=("between",),
         files=partial(meeg_files, datatype),
+        by_pattern=partial(meeg_files, datatype),
         study=partial(MeegStudy, datatype),
         group=MeegGroup,
         arguments=meeg_arguments,

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from compscore_core import MeegRun
-from compscore_core.defaults import listening_baseline, listening_regressors
+from compscore_core.defaults import listening_regressors
 from compscore_core.digests import content_digest
-from compscore_core.errors import CompscoreError, UsageError, listed
+from compscore_core.errors import CompscoreError, DataError, UsageError, listed
 from compscore_core.meeg.filtering import n_samples
 from compscore_core.meeg.hearings import with_marks, within_recording
 from compscore_core.meeg.sampling import Sampling
@@ -27,14 +27,15 @@ from ..dataset.stim import stim_paths
 from ..fixations import pair_words
 from ..output.layout import ParticipantTask
 from ..output.records import RunMapRecord
-from ..settings import Settings
+from ..settings import Settings, flag
 from ..sounds import Sounds
 from ..words.formats.word_table import named_headers, word_headers
 from ..words.pairing import Pairing, RunWords
 from ..words.stimuli import TimedText
-from .files import RunFile, one_version
-from .headers import open_run
+from .files import RunFile, one_version, warn_of_unnamed
+from .headers import OpenRun, open_run
 from .participant import MeegJob, PlannedRun
+from .timing import break_advice
 
 log = logging.getLogger("compscore")
 
@@ -51,7 +52,10 @@ class MeegStudy:
         self, datatype: str, dataset: Dataset, files: list[BidsFile], settings: Settings
     ) -> None:
         self.datatype, self.dataset, self.sampling = datatype, dataset, sampling_of(settings)
+        self._has_offset = settings.stimulus_offset is not None
         version, runs = one_version(select(files, settings.task, settings.session_label))
+        if not settings.recordings:
+            warn_of_unnamed(dataset)
         headers = word_headers(named_headers(settings.word_columns), is_events=True)
         with_stims = [run for run in runs if stim_paths(dataset, run.file)]
         with_signals = with_stims or [run for run in runs if self._has_column(run, ["stim_file"])]
@@ -66,7 +70,6 @@ class MeegStudy:
             runs = _of_tasks_with_signals(runs, with_signals, settings)
             self.words = TimedText(no_text(), pd.DataFrame(columns=["onset", "duration"]))
             self.default_regressors = ("signal",) if with_stims else ("audio",)
-        self.default_baseline = listening_baseline(self.words.text)
 
         self.runs: dict[ParticipantTask, list[RunFile]] = defaultdict(list)
         for run in runs:
@@ -76,8 +79,12 @@ class MeegStudy:
         self._say_what_is_done(runs, version)
         rate = self.sampling.resample
         self.sounds = Sounds(dataset, runs, self.pairing, rate, settings.audio, headers)
-        for task in sorted({who.task for who in self.participants}) if self.pairing else ():
-            self.pairing.warn_of_near_copies(task, self._runs_of(task))  # type: ignore[union-attr]
+        if self.pairing:
+            map_row = self.pairing.map_row
+            self.run_map = RunMapRecord(
+                rows=self.pairing.map_rows(),
+                runs={str(who): list(map(map_row, heard)) for who, heard in self.runs.items()},
+            )
         filters = settings.bids_filter_file
         self.settings = vars(self.sampling) | {
             "recordings": f"{version} {runs[0].file.suffix}".strip(),
@@ -107,21 +114,43 @@ class MeegStudy:
 
     def prepare(self, who: ParticipantTask) -> MeegJob:
         files, rate = self.runs[who], self.sampling.resample
-        opened = [open_run(self.dataset, own.file, self.datatype) for own in files]
+        opened = list(map(self._open, files))
         heard: Sequence[RunWords | None] = [None] * len(files)
         if self.pairing:
-            ends = [start + raw.times[-1] for raw, start in opened]
+            ends = [each.start + each.raw.duration for each in opened]
             heard = self.pairing.words(files, ends, _SLACK)
         planned = []
-        for own, (raw, start), words in zip(files, opened, heard, strict=True):
+        for own, recording, words in zip(files, opened, heard, strict=True):
+            raw, start = recording.raw, recording.start
             rows, onsets = words.events()[:2] if words else (np.zeros(0, int), np.zeros(0))
             durations = words.durations if words else None
             run = Run(rows, onsets, 1 / rate, start, n_samples(raw, rate), durations=durations)
             run = self.sounds.heard_in(own, words, within_recording(run, str(words), own.name))
+            self._check_joins(own.file, recording.joins, words, run)
             if words or run.signals:
                 run = with_marks(run, own.name)
             planned.append(PlannedRun(own.file, raw, words, run, len(rows)))
         return MeegJob(who, planned, self.sampling)
+
+    def _open(self, run: RunFile) -> OpenRun:
+        has_offset = self._has_offset or bool(self.pairing and self.pairing.given_offset(run))
+        return open_run(self.dataset, run.file, self.datatype, has_offset)
+
+    def _check_joins(
+        self, file: BidsFile, joins: Sequence[float], words: RunWords | None, run: Run
+    ) -> None:
+        """An annotation or a sound keeps its own time, so no break within it may be skipped."""
+        spans = []
+        if words and self.pairing and not self.pairing.from_events:
+            spans += [section.offsets + words.shift for section, _ in words.sections]
+        if not stim_paths(self.dataset, file):
+            spans += [track.times for track in run.signals]
+        inside = [t for t in joins if any(np.nanmin(s) < t < np.nanmax(s) for s in spans)]
+        if inside:
+            raise DataError(
+                f"{file.path} has breaks at {listed(f'{time:g}' for time in joins)} s, and its "
+                f"stimulus is playing at {inside[0]:g} s. {break_advice(file)}"
+            )
 
     def _runs_of(self, task: str) -> list[RunFile]:
         return [run for who in self.participants if who.task == task for run in self.runs[who]]
@@ -144,8 +173,15 @@ class MeegStudy:
         if not (version or file.in_derivative):
             log.warning(
                 "These recordings may be as they were acquired. compscore removes no artefacts and "
-                "changes no reference. If they need that, clean them first, as with "
-                "MNE-BIDS-Pipeline."
+                "changes no reference. If they need that, save cleaned and re-referenced "
+                "recordings as a derivative."
+            )
+        if self.datatype == "eeg" and file.entities.get("proc") == "clean" and file.suffix == "raw":
+            log.warning(
+                "MNE-BIDS-Pipeline applies its eeg_reference to epochs, so files such as %s may "
+                "have the reference that they were recorded with. For another, call "
+                "raw.set_eeg_reference() and save them again.",
+                file.name,
             )
         if band and "gamma" in version.lower():
             log.warning("%s seems to be an envelope. To keep all of it, use --band off.", file.name)
@@ -155,8 +191,6 @@ def meeg_arguments(
     study: MeegStudy, jobs: Mapping[str, MeegJob], settings: Settings
 ) -> dict[str, Any]:
     """The arguments of `analyse_meeg`. The recordings' samples stay on disk until it reads them."""
-    has_stims = all(stim_paths(study.dataset, r.file) for own in study.runs.values() for r in own)
-    study.sounds.load({"stim"} if has_stims else ())
     participants: dict[str, list[MeegRun]] = {subject: [] for subject in jobs}
     for subject, job in jobs.items():
         for own in job.planned:
@@ -166,7 +200,7 @@ def meeg_arguments(
                 words=own.run.words if own.words else None,
                 fixation_durations=own.run.durations,
                 start_time=own.run.start_time,
-                signals=study.sounds.signals(RunFile(own.file)),
+                **study.sounds.run_keywords(own.run),
             )
             participants[subject].append(run)
     text = study.words.text if study.pairing else None
@@ -188,10 +222,11 @@ def _of_tasks_with_signals(
     runs: Sequence[RunFile], with_signals: Sequence[RunFile], settings: Settings
 ) -> list[RunFile]:
     """For a dataset with no words. A task such as rest has no signals either, and is left out."""
-    if settings.stimulus_offset or settings.offset_from_events or settings.transcript:
+    for_words = ("stimulus_offset", "offset_from_events", "start_event", "transcript")
+    if given := [flag(name) for name in for_words if getattr(settings, name)]:
         raise UsageError(
-            "--stimulus-offset, --offset-from-events and --transcript are for words, and the "
-            "events have none. To move a signal, change the StartTime in its _stim.json."
+            f"The events have no words for {listed(given)} to act on. To move a signal, change "
+            "the StartTime in its _stim.json."
         )
     log.info("The events have no column of words, so the signals are analysed alone.")
     tasks = {run.file.entities["task"] for run in with_signals} | set(settings.task)

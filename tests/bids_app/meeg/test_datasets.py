@@ -14,6 +14,7 @@ from compscore_core import MeegRun, Text, analyse_meeg
 
 RATE, N_WORDS = 100, 120
 OPTIONS = ("--regressor", "column:names=value", "--resample", 25, "--lags", -0.04, 0.52)
+OPTIONS += ("--controls", "minimal")  # The planted value is the word's length.
 QUIET = (*OPTIONS, "--no-reports")
 CAP = ["Fz", "Cz", "Pz", "C3", "C4", "Oz"]
 
@@ -84,7 +85,13 @@ def test_every_format_gives_the_same_scores(app, tmp_path):
     raw.info["bads"] = ["Fz"]
     people = {"a": [MeegRun(raw, table["onset"])]}
     own = analyse_meeg(
-        Text(table), people, [OPTIONS[1]], resample=25, lags=(-0.04, 0.52), n_permutations=19
+        Text(table),
+        people,
+        [OPTIONS[1]],
+        controls="minimal",
+        resample=25,
+        lags=(-0.04, 0.52),
+        n_permutations=19,
     ).participants
     assert own["r"][1] > 0.5
     for ending in ("fif", "vhdr", "edf", "set"):
@@ -149,7 +156,7 @@ def test_brainvision_runs_with_a_textgrid_each(app, tmp_path):
     assert table.query("location == 'A1'")["ceiling_lower"].min() > 0.2
     compared = pd.read_table(out / "group/task-listening_comparisons.tsv").set_index("location")
     assert compared.loc["A1", "ci_low"] > 0
-    assert len(pd.read_table(out / "group/task-listening_between.tsv")) == 2 * 2 * 6
+    assert len(pd.read_table(out / "group/task-listening_between.tsv")) == 2 * (1 + 15) * 6
     page = (out / "group.html").read_text()
     assert "Response to word_length" in page
     assert "removed no artefacts" in page
@@ -223,7 +230,12 @@ def test_readers_own_fixations_give_a_response_and_no_ceilings(app, tmp_path):
     assert effects.loc[effects["effect"].idxmin(), ["location", "lag"]].tolist() == ["Cz", 0.4]
 
     loaded = load_dataset(root, fixations="all", annotations=["text.tsv"], resample=25)
-    options = {"baseline": ["fixation-duration"], "n_permutations": 99, "lags": (-0.04, 0.52)}
+    options = {
+        "baseline": ["fixation-duration"],
+        "controls": "minimal",
+        "n_permutations": 99,
+        "lags": (-0.04, 0.52),
+    }
     result = analyse_meeg(regressors=["column:names=value"], **loaded | options)
     assert np.allclose(result.scores[["gain", "z"]], found[["gain", "z"]], atol=1e-3)
 
