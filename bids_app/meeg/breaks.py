@@ -23,6 +23,8 @@ _NEW_SEGMENT = re.compile(rb"^Mk\d+=New Segment,[^,]*,(\d+),[^,]*,[^,\r\n]*,?(\d
 _JITTER = 0.002
 # Seconds. A longer pause is not filled: it is as likely to come from an anonymised date.
 _LONGEST_PAUSE = 3600.0
+# Seconds within which a marker of no length only opens the recording.
+_OPENING = 0.1
 
 
 @dataclass(frozen=True, order=True)
@@ -81,7 +83,8 @@ def find_breaks(path: Path, raw: mne.io.BaseRaw) -> list[Break]:
         sample = math.floor(each.time * rate + 0.75)
         if sample not in lengths or not math.isnan(each.seconds):
             lengths[sample] = each.seconds if 0 <= each.seconds <= _LONGEST_PAUSE else math.nan
-    return [Break(sample / rate, lengths[sample]) for sample in sorted(lengths)]
+    breaks = [Break(sample / rate, lengths[sample]) for sample in sorted(lengths)]
+    return [each for each in breaks if each.time > _OPENING or each.seconds > 0]
 
 
 def _marked(path: Path, raw: mne.io.BaseRaw) -> list[Break]:
@@ -135,7 +138,7 @@ def _between_segments(path: Path, rate: float) -> list[Break]:
         except ValueError:
             segments.append(((int(position) - 1) / rate, math.nan))
     # MNE drops the first of these markers, even if it is not at the start.
-    found = [Break(time, math.nan) for time, _ in segments[:1] if time > 0]
+    found = [Break(time, math.nan) for time, _ in segments[:1]]
     for (before, then), (time, now) in pairwise(segments):
         found.append(Break(time, round(now - then - (time - before), 3)))
     return found
