@@ -57,7 +57,7 @@ def fit():
     contrast = Contrast(Model("all", tuple(COLUMNS)), Terms())
 
     def ours():
-        given = [(run, eeg, sensors) for run, eeg in zip(runs, series, strict=True)]
+        given = [(run, eeg, sensors, np.ones(1)) for run, eeg in zip(runs, series, strict=True)]
         recording = Electrophysiology.of(given, stimuli, sampling, "the listener")
         return recording, fit_participant(recording, table, [contrast])["all"]
 

@@ -14,7 +14,6 @@ from compscore_core.encoding.group import GroupResult
 from compscore_core.encoding.permutation import ALPHA
 from compscore_core.encoding.scores import score_table
 from compscore_core.meeg.evoked import cluster_table, evoked_by_column
-from compscore_core.meeg.recording import effect_scale
 from compscore_core.meeg.sample import Sample
 from compscore_core.threads import Spread
 
@@ -33,11 +32,12 @@ class MeegGroup:
         self, analysis: Analysis, task: str, subjects: Sequence[str], given: Mapping[str, Any]
     ) -> None:
         self.analysis, self.paths, record = analysis, analysis.layout.group(task), analysis.record
-        people = {s: stored.Stored(analysis, ParticipantTask(s, task)) for s in subjects}
+        stimuli = stored.stimuli(analysis)
+        people = {s: stored.Stored(analysis, ParticipantTask(s, task), stimuli) for s in subjects}
         self.sample = sample = Sample(
             {subject: own.participant for subject, own in people.items()},
             {subject: own.sensors for subject, own in people.items()},
-            stored.stimuli(analysis),
+            stimuli,
             stored.sampling(analysis),
         )
         sample.check_traits(given.get("between", ()))
@@ -55,7 +55,7 @@ class MeegGroup:
             baseline=record.baseline,
             models=record.models,
             others=record.untested_models,
-            scale=effect_scale(sample.sampling, sample.sensors),
+            scale=sample.effect_scale(analysis.standardised),
         )
 
     def write(self, result: GroupResult, receipt: GroupReceipt, spread: Spread) -> GroupReceipt:

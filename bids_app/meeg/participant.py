@@ -16,6 +16,7 @@ from compscore_core.encoding.effects import has_effects
 from compscore_core.encoding.scores import Fit, score_table
 from compscore_core.meeg.evoked import evoked
 from compscore_core.meeg.filtering import filtered
+from compscore_core.meeg.passband import band_kernel
 from compscore_core.meeg.recording import Electrophysiology
 from compscore_core.meeg.responses import check_width
 from compscore_core.meeg.sampling import Sampling
@@ -49,9 +50,12 @@ class PlannedRun:
         """It covers what the sidecars added to the file's header."""
         raw, sensors = self.raw, Sensors.of(self.raw.info).table.to_csv()
         marks = (raw.annotations.onset, raw.annotations.duration, sorted(raw.info["bads"]))
-        return digest(list(map(file_stamp, parts(self.file))), self.run.timing, sensors, *marks)
+        band = [float(raw.info["highpass"])] if raw.info["highpass"] else []
+        return digest(
+            list(map(file_stamp, parts(self.file))), self.run.timing, sensors, *marks, *band
+        )
 
-    def record(self, kept: np.ndarray) -> stored.RunRecord:
+    def record(self, kept: np.ndarray, was_filtered: bool) -> stored.RunRecord:
         return stored.RunRecord(
             file=self.file.name,
             words=str(self.words or ""),
@@ -62,6 +66,7 @@ class PlannedRun:
             start_time=self.run.start_time,
             seconds=len(kept) * self.run.tr,
             dropped_seconds=int((~kept).sum()) * self.run.tr,
+            earlier_high_pass=float(self.raw.info["highpass"]) if was_filtered else None,
         )
 
 
@@ -98,7 +103,13 @@ class MeegJob:
             stored={stored.RECORDING: content_digest(paths.file(stored.RECORDING))},
             folds=len(recording.folds),
             held_out=what_is_held_out(recording.runs, recording.stimuli),
-            runs=[p.record(c.kept) for p, c in zip(self.planned, recording.runs, strict=True)],
+            runs=[
+                planned.record(clean.kept, len(kernel) > len(band_kernel(self.sampling)))
+                for planned, clean, kernel in zip(
+                    self.planned, recording.runs, recording.kernels, strict=True
+                )
+            ],
+            bad_channels=recording.sensors.names[~recording.present.all(0)].tolist(),
         )
         table = score_table({name: fit.scores for name, fit in fits.items()}, recording.locations)
         summary = {key: receipt.as_json()[key] for key in ("Folds", "Runs")}
@@ -112,7 +123,8 @@ def write_responses(path: Path, responses: Sequence[mne.Evoked], sidecar: dict[s
             mne.write_evokeds(unfinished, list(responses), verbose="error")
         description = (
             "Temporal response functions, for one standard deviation of the column that each is "
-            "named after, or for one word of word rate. A channel with none is marked bad."
+            "named after, or for one word of word rate. A signal's are per second of it. A "
+            "channel with none is marked bad."
         )
         write_sidecar(path, {"Description": description} | sidecar)
 

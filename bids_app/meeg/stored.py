@@ -9,7 +9,9 @@ import pandas as pd
 
 from compscore_core.atomic import atomic
 from compscore_core.encoding.scores import SCORES, Fit
-from compscore_core.meeg.hearings import clean_run, stimulus_rows
+from compscore_core.meeg.copies import stimulus_rows
+from compscore_core.meeg.hearings import clean_run
+from compscore_core.meeg.passband import band_kernel
 from compscore_core.meeg.recording import Electrophysiology
 from compscore_core.meeg.rotation import Participant
 from compscore_core.meeg.sampling import Sampling
@@ -38,10 +40,15 @@ class RunRecord(Record, frozen=True, kw_only=True):
     start_time: float
     seconds: float
     dropped_seconds: float
+    # Hz. The high-pass that the file had passed already, if the design passed it too.
+    earlier_high_pass: float | None = None
 
 
 class MeegReceipt(Receipt, frozen=True, kw_only=True):
+    """``bad_channels`` are those that some run marks as bad or lacks, or in which they are flat."""
+
     runs: list[RunRecord]
+    bad_channels: list[str] = msgspec.field(default_factory=list)
 
 
 def sampling(analysis: Analysis) -> Sampling:
@@ -49,7 +56,7 @@ def sampling(analysis: Analysis) -> Sampling:
 
 
 def stimuli(analysis: Analysis) -> Stimuli:
-    return stimulus_rows(analysis.stimuli, analysis.record.track_sizes)
+    return stimulus_rows(analysis.stimuli, analysis.record.track_sizes, analysis.standardised)
 
 
 def store(
@@ -61,23 +68,26 @@ def store(
     for k, clean in enumerate(recording.runs):
         arrays |= {f"series/{k}": clean.series, f"kept/{k}": clean.kept}
         arrays |= {f"words/{k}": clean.run.words, f"onsets/{k}": clean.run.offsets}
-        arrays |= run_arrays(clean.run, k)
+        arrays |= {f"kernel/{k}": recording.kernels[k]} | run_arrays(clean.run, k)
     for model, fit in fits.items():
         arrays |= {f"{name}/{model}": getattr(fit, name).astype(np.float32) for name in _FITTED}
     path = analysis.layout.participant(who).file(RECORDING)
     with atomic(path) as unfinished:
         np.savez(unfinished, **arrays)
-    description = "Filtered and z-scored series, events, channels and fits."
+    description = "Filtered and z-scored series, their filters, events, channels and fits."
     write_sidecar(path, {"Description": description} | analysis.record.provenance)
 
 
 class Stored:
     """One participant's channels, runs and fits. A series is read only when it is asked for."""
 
-    def __init__(self, analysis: Analysis, who: ParticipantTask) -> None:
+    def __init__(
+        self, analysis: Analysis, who: ParticipantTask, known: Stimuli | None = None
+    ) -> None:
+        """``known`` spares finding the analysis's `stimuli` again for each of a group."""
         self.receipt = analysis.verified(who, MeegReceipt)
         self._arrays = StoredArrays(analysis.layout.participant(who).file(RECORDING))
-        self._sampling, self._stimuli = sampling(analysis), stimuli(analysis)
+        self._sampling, self._stimuli = sampling(analysis), known or stimuli(analysis)
         arrays = self._arrays
         parts = {n.partition("/")[2]: arrays[n] for n in arrays if n.startswith("sensors/")}
         self.sensors = Sensors(pd.DataFrame(parts, arrays["locations"].tolist()))
@@ -105,7 +115,9 @@ class Stored:
             clean_run(run, arrays[f"series/{k}"], arrays[f"kept/{k}"])
             for k, run in enumerate(self.participant.runs)
         ]
+        # Format 1 holds no kernels. Its settings give the analysis's own filter.
+        kernels = [arrays.get(f"kernel/{k}", band_kernel(self._sampling)) for k in range(len(runs))]
         deviations, sensors = arrays["deviations"], self.sensors
         return Electrophysiology(
-            runs, sensors, deviations, sensors.names, self._stimuli, self._sampling
+            runs, sensors, deviations, sensors.names, self._stimuli, self._sampling, kernels
         )

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 from fractions import Fraction
+from typing import NamedTuple
 
 import mne
 import numpy as np
 import scipy
 
+from .passband import band_kernel, earlier_kernel
 from .sampling import Sampling
 from .sensors import Sensors
 
@@ -16,12 +18,20 @@ from .sensors import Sensors
 _VALUES_AT_ONCE = 2**25
 
 
+class Filtered(NamedTuple):
+    """``series`` is (samples, ``sensors``). ``kernel`` is that of all the filters it has passed."""
+
+    series: np.ndarray
+    sensors: Sensors
+    kernel: np.ndarray
+
+
 def n_samples(raw: mne.io.BaseRaw, rate: float) -> int:
     return math.ceil(raw.n_times * _ratio(raw, rate))
 
 
-def filtered(raw: mne.io.BaseRaw, sampling: Sampling) -> tuple[np.ndarray, Sensors]:
-    """The brain's channels as (samples, channels), in the units of their effects.
+def filtered(raw: mne.io.BaseRaw, sampling: Sampling) -> Filtered:
+    """The brain's channels, in the units of their effects.
 
     A sample is NaN within an annotation that starts with `BAD`, and where a good channel has no
     number. So is all of a channel that is marked bad, or is flat. The ``raw`` is left as it was.
@@ -43,6 +53,7 @@ def filtered(raw: mne.io.BaseRaw, sampling: Sampling) -> tuple[np.ndarray, Senso
                 )
     if not all(projector["active"] for projector in raw.info["projs"]):
         series = _projector(raw.info, sensors, usable) @ series
+    earlier = earlier_kernel(series[usable], sampling.resample, raw.info)
     if sampling.band:
         low, high = sampling.band
         mne.filter.filter_data(
@@ -52,7 +63,8 @@ def filtered(raw: mne.io.BaseRaw, sampling: Sampling) -> tuple[np.ndarray, Senso
     series[~usable] = np.nan
     nearest = np.round(np.flatnonzero(dropped) * float(ratio)).astype(int)
     series[:, nearest.clip(max=series.shape[1] - 1)] = np.nan
-    return np.ascontiguousarray(series.T, np.float32), sensors
+    kernel = scipy.signal.convolve(earlier, band_kernel(sampling))
+    return Filtered(np.ascontiguousarray(series.T, np.float32), sensors, kernel)
 
 
 def _ratio(raw: mne.io.BaseRaw, rate: float) -> Fraction:

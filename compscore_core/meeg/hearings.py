@@ -1,30 +1,22 @@
 """What a run presented: its columns as series in time, and its hearings of each stimulus."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ..errors import DataError
-from ..signals import first_rows
 from ..stimuli import Stimuli
 from ..timeseries.cleaning import CleanRun
 from ..timeseries.hearings import hearings
 from ..timeseries.run import Run
+from .copies import stimulus_rows as stimulus_rows
 
 log = logging.getLogger("compscore")
 
 # A recording may lack this share of its words, as when it was cropped or stopped early.
 _MOST_OUTSIDE = 0.1
-
-
-def stimulus_rows(words: Stimuli, track_sizes: Mapping[str, int]) -> Stimuli:
-    """Each stimulus's rows among the values. Without ``words``, each track is a stimulus."""
-    if words:
-        return words
-    firsts = first_rows(0, track_sizes)
-    return Stimuli([slice(row, row + track_sizes[key]) for key, row in firsts.items()])
 
 
 def within_recording(run: Run, words_file: str, name: str) -> Run:
@@ -82,7 +74,8 @@ def samples_of(run: Run, times: np.ndarray) -> np.ndarray:
 def stimulus_series(run: Run, values: np.ndarray, first: int, stop: int) -> np.ndarray:
     """The columns of ``values`` at the samples from ``first`` up to ``stop``: (columns, samples).
 
-    A word is an impulse at the sample nearest to its onset. A signal is 0 outside its track.
+    A word is an impulse at the sample nearest to its onset. A signal's sample is as high as the
+    seconds that it spans, so that its weights are the same at any rate. It is 0 outside its track.
     """
     series = np.zeros((stop - first, values.shape[1]))
     rows, times, heights = run.event_impulses
@@ -92,7 +85,7 @@ def stimulus_series(run: Run, values: np.ndarray, first: int, stop: int) -> np.n
     for track in run.signals:
         start = int(samples_of(run, np.array(track.start))) - first
         own = np.arange(max(0, -start), min(track.n_samples, len(series) - start))
-        series[start + own] += values[track.first_row + own]
+        series[start + own] += values[track.first_row + own] * run.tr
     return series.T
 
 

@@ -19,55 +19,106 @@ class Lagged:
     """``series`` is (columns, samples), with all runs in a row and room for the lags between them.
 
     Row t has its first lag at the sample ``places[t]``, and its later lags at the samples before.
+    Each column has a weight for each shape in ``basis``, which is (lags, shapes).
     """
 
     series: np.ndarray
     places: np.ndarray
-    n_lags: int
+    basis: np.ndarray
+
+    @property
+    def n_lags(self) -> int:
+        return len(self.basis)
 
     @property
     def width(self) -> int:
-        return len(self.series) * self.n_lags
-
-    def pieces(self, rows: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-        """Unbroken stretches of these sorted rows, each with its design (columns × lags, rows)."""
-        breaks = np.flatnonzero((np.diff(self.places[rows]) != 1) | (np.diff(rows) != 1)) + 1
-        for stretch in np.split(rows, breaks) if len(rows) else ():
-            for start in range(stretch[0], stretch[-1] + 1, _ROWS_AT_ONCE):
-                count, at = min(_ROWS_AT_ONCE, stretch[-1] + 1 - start), self.places[start]
-                window = self.series[:, at - self.n_lags + 1 : at + count]
-                by_lag = sliding_window_view(window, count, axis=1)[:, ::-1]
-                yield slice(start, start + count), np.ascontiguousarray(by_lag).reshape(-1, count)
+        return len(self.series) * self.basis.shape[1]
 
     def product(self, rows: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """XᵀY over some rows: (columns × lags, channels)."""
-        total = np.zeros((self.width, targets.shape[1]))
-        for own, design in self.pieces(rows):
-            total += design @ targets[own]
-        return total
+        """XᵀY over some rows: (columns × shapes, channels)."""
+        return (self.basis.T @ self._by_lag(rows, targets)).reshape(self.width, -1)
 
-    def gram(self, rows: np.ndarray) -> np.ndarray:
-        """XᵀX over some rows, exactly, in double precision."""
-        n_columns, n_lags = len(self.series), self.n_lags
-        exact = Lagged(self.series.astype(float), self.places, n_lags)
-        first = np.zeros((self.width, n_columns))
-        for _, design in exact.pieces(rows):
-            first += design @ design[::n_lags].T
+    def gram(self, rows: np.ndarray, other: "Lagged") -> np.ndarray:
+        """XᵀZ over some rows, where Z is the ``other`` design of the same rows."""
+        if other.n_lags == 1:
+            return self.product(rows, other._first_lag(rows))
+        if self.n_lags == 1:
+            return other.gram(rows, self).T
         # One lag later, a stretch gains the row before its first, and loses its last.
-        counted = np.zeros(self.series.shape[1] + 1)
-        counted[self.places[rows]] = 1
-        edges = np.flatnonzero(change := np.diff(counted))
-        at_edges = exact.series[:, edges - np.arange(n_lags)[:, None]].reshape(self.width, -1)
-        steps = ((at_edges * change[edges]) @ at_edges.T).reshape((n_columns, n_lags) * 2)
+        starts, stops = self._stretches(rows).T
+        signs = np.repeat([1.0, -1.0], len(starts))
+        edges = (design._at_edges(starts, stops) for design in (self, other))
+        steps = (next(edges) * signs) @ next(edges).T
+        steps = steps.reshape(len(self.series), self.n_lags, len(other.series), other.n_lags)
         gram = np.empty_like(steps)
-        gram[..., 0] = first.reshape(n_columns, n_lags, n_columns)
-        gram[:, 0] = gram[..., 0].transpose(2, 0, 1)
-        for lag in range(1, n_lags):
+        gram[..., 0] = first = self._by_lag(rows, other._first_lag(rows))
+        if other is not self:
+            first = other._by_lag(rows, self._first_lag(rows))
+        gram[:, 0] = first.transpose(2, 0, 1)
+        for lag in range(1, self.n_lags):
             gram[:, lag, :, 1:] = gram[:, lag - 1, :, :-1] + steps[:, lag - 1, :, :-1]
-        return gram.reshape(self.width, self.width)
+        in_shapes = gram.reshape(-1, other.n_lags) @ other.basis
+        in_shapes = self.basis.T @ in_shapes.reshape(len(self.series), self.n_lags, -1)
+        return in_shapes.reshape(self.width, other.width)
 
-    def predicted(self, rows: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
-        """Write XW into those rows of ``out``."""
-        weights = weights.astype(self.series.dtype)
-        for own, design in self.pieces(rows):
-            np.matmul(design.T, weights, out=out[own])
+    def add_predicted(self, rows: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+        """Add XW to those rows of ``out``."""
+        by_lag = self.by_lag(weights).reshape(-1, out.shape[1]).astype(self.series.dtype)
+        for piece, design in self._pieces(rows):
+            out[piece] += design.T @ by_lag
+
+    def by_lag(self, weights: np.ndarray) -> np.ndarray:
+        """From (columns × shapes, channels) to (columns, lags, channels)."""
+        return self.basis @ weights.reshape(len(self.series), self.basis.shape[1], -1)
+
+    def _by_lag(self, rows: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        total = np.zeros((len(self.series) * self.n_lags, targets.shape[1]))
+        for piece, design in self._pieces(rows):
+            total += design @ targets[piece]
+        return total.reshape(len(self.series), self.n_lags, -1)
+
+    def _first_lag(self, rows: np.ndarray) -> np.ndarray:
+        """(all rows, columns), of which only these ``rows`` are filled."""
+        first = np.empty((len(self.places), len(self.series)), self.series.dtype)
+        for start, stop in self._stretches(rows).tolist():
+            at = self.places[start]
+            first[start:stop] = self.series[:, at : at + stop - start].T
+        return first
+
+    def _at_edges(self, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+        """(columns × lags, edges): the design just before each stretch, and then at its end."""
+        samples = np.r_[self.places[starts] - 1, self.places[stops - 1]]
+        at_edges = self.series[:, samples - np.arange(self.n_lags)[:, None]]
+        return at_edges.reshape(len(self.series) * self.n_lags, -1).astype(float)
+
+    def _stretches(self, rows: np.ndarray) -> np.ndarray:
+        """(stretches, 2): where each unbroken stretch of these sorted rows starts and stops."""
+        if not len(rows):
+            return np.zeros((0, 2), int)
+        last = np.flatnonzero((np.diff(self.places[rows]) != 1) | (np.diff(rows) != 1))
+        return np.column_stack([rows[np.append(0, last + 1)], rows[np.append(last, -1)] + 1])
+
+    def _pieces(self, rows: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+        """Short stretches of these rows, each with its design (columns × lags, rows)."""
+        by_lag = sliding_window_view(self.series, self.n_lags, axis=1)[..., ::-1].swapaxes(1, 2)
+        for first, stop in self._stretches(rows).tolist():
+            for start in range(first, stop, _ROWS_AT_ONCE):
+                count, at = min(_ROWS_AT_ONCE, stop - start), self.places[start] - self.n_lags + 1
+                design = np.ascontiguousarray(by_lag[..., at : at + count])
+                yield slice(start, start + count), design.reshape(-1, count)
+
+
+def slow_tails(design: Lagged, reaches: np.ndarray) -> Lagged:
+    """Each column's smooth response at lags before the design's first and after its last.
+
+    It is linear between knots, which are the rising ``reaches`` of samples away. The last is its
+    end. A triangle over the lags is a second difference of the series' second running sum.
+    """
+    knots = np.unique(np.r_[-reaches, 0, design.n_lags - 1, design.n_lags - 1 + reaches])
+    tails = np.empty((len(design.series), len(knots) - 2, len(design.places)), np.float32)
+    for column, series in zip(tails, design.series, strict=True):
+        ramps = series.cumsum(dtype=float).cumsum()[design.places - 1 - knots[:, None]]
+        column[:] = np.diff(np.diff(ramps, axis=0) / np.diff(knots)[:, None], axis=0)
+        column -= column.mean(1, keepdims=True)
+        column /= np.sqrt(np.square(column).mean(1, keepdims=True)).clip(1e-3)
+    return Lagged(tails.reshape(-1, len(design.places)), np.arange(len(design.places)), np.eye(1))

@@ -1,16 +1,22 @@
-"""Ridge from sums of products, with a penalty for each band that all channels share.
+"""Ridge from sums of products, one band of columns after another.
+
+Each band is fitted by X̃ = X - F A: what least squares on the earlier columns F leaves of it. So it
+cannot take up the part of their response that their own penalty left unexplained.
 
 One channel of EEG is too noisy to choose a penalty, and penalties that differed would distort the
 scalp maps. So each band's is the one with the least error over all channels, which are z-scored.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
-from scipy import linalg
 
 from ..encoding.ridge import PENALTIES
+from .lagged import Lagged
+
+# Least squares has this penalty, which is above the rounding of sums in single precision.
+NEARLY_NONE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -23,13 +29,27 @@ class Sums:
     present: np.ndarray
 
     @classmethod
-    def total(cls, parts: Sequence["Sums"], width: int | None = None) -> "Sums":
-        """Over all the parts' rows, and their first ``width`` columns."""
+    def empty(cls, n_rows: int, present: np.ndarray) -> "Sums":
+        return cls(np.zeros((0, 0)), np.zeros((0, len(present))), n_rows, present)
+
+    def plus(self, designs: Sequence[Lagged], rows: np.ndarray, targets: np.ndarray) -> "Sums":
+        """With the last of the ``designs`` too. These sums are of the others."""
+        added, n = designs[-1], len(self.gram)
+        gram = np.empty((n + added.width,) * 2)
+        gram[:n, :n] = self.gram
+        gram[:, n:] = np.vstack([design.gram(rows, added) for design in designs])
+        gram[n:, :n] = gram[:n, n:].T
+        product = np.vstack([self.product, added.product(rows, targets)])
+        return Sums(gram, product, self.n_rows, self.present)
+
+    @classmethod
+    def total(cls, parts: Sequence["Sums"], start: int, stop: int) -> "Sums":
+        """Over all the parts' rows and the first ``stop`` columns. XᵀX is cut at ``start``."""
         return cls(
-            np.sum([part.gram[:width, :width] for part in parts], 0),
-            np.sum([part.product[:width] for part in parts], 0),
+            np.asarray(sum(part.gram[:stop, start:stop] for part in parts)),
+            np.asarray(sum(part.product[:stop] for part in parts)),
             sum(part.n_rows for part in parts),
-            np.sum([part.present for part in parts], 0),
+            np.asarray(sum(part.present for part in parts)),
         )
 
     @property
@@ -37,34 +57,92 @@ class Sums:
         """XᵀY as if every channel had all the rows, so that one Gram matrix serves them all."""
         return self.product * (self.n_rows / np.maximum(self.present, 1))
 
-    def weights(self, penalties: np.ndarray) -> np.ndarray:
-        """(XᵀX + n·diag(penalties))⁻¹ XᵀY, with a penalty for each column of X."""
-        return self.solved(penalties, self.full_product)
 
-    def solved(self, penalties: np.ndarray, right: np.ndarray) -> np.ndarray:
-        width = len(penalties)
-        system = self.gram[:width, :width] + np.diag(self.n_rows * penalties)
-        return linalg.cho_solve(linalg.cho_factor(system, check_finite=False), right)
+@dataclass(frozen=True)
+class Band:
+    """One band on ``n_rows`` rows, in the axes U of X̃ᵀX̃ = U Λ Uᵀ.
 
-
-def errors_by_penalty(train: Sums, tests: Sequence[Sums], fixed: np.ndarray) -> np.ndarray:
-    """The squared error (tests, `PENALTIES`) for each penalty of the last band, less a constant.
-
-    The columns before that band, F, have the penalties ``fixed``. With A the ridge weights of the
-    band X on F, and XᵀX - XᵀF A = U Λ Uᵀ, all weights are w₀ + B (Λ + α)⁻¹ Bᵀ XᵀY, where
-    B = [-A U; U], and w₀ is the fit of F alone.
+    basis    B = [-A U; U], which turns weights on those axes into weights of F and X
+    values   Λ
+    rotated  Uᵀ X̃ᵀY
     """
-    n, product = len(fixed), train.full_product
-    along, start = np.zeros((0, len(product))), product[:0]
-    if n:
-        along, start = train.solved(fixed, train.gram[:n, n:]), train.solved(fixed, product[:n])
-    values, vectors = np.linalg.eigh(train.gram[n:, n:] - train.gram[n:, :n] @ along)
-    basis = np.vstack([-along @ vectors, vectors])
-    rotated = basis.T @ product
-    shrunk = 1 / (values.clip(0) + train.n_rows * PENALTIES[:, None])
-    errors = []
-    for test in tests:
-        left = basis.T @ (test.full_product - test.gram[:, :n] @ start)
-        overlap = (basis.T @ test.gram @ basis) * (rotated @ rotated.T)
-        errors.append(((shrunk @ overlap - 2 * (rotated * left).sum(1)) * shrunk).sum(1))
-    return np.array(errors)
+
+    basis: np.ndarray
+    values: np.ndarray
+    rotated: np.ndarray
+    n_rows: int
+
+    @classmethod
+    def of(cls, parts: Sequence[Sums], earlier: Sequence["Band"], stop: int) -> "Band":
+        """The columns that follow the ``earlier`` bands of the same rows, up to ``stop``."""
+        start = len(earlier[-1].basis) if earlier else 0
+        sums = Sums.total(parts, start, stop)
+        along, floor = np.zeros((start, stop - start)), NEARLY_NONE * sums.n_rows
+        for band in earlier:
+            n = len(band.basis)
+            along[:n] += band.basis @ (band.basis.T @ sums.gram[:n] / band.values[:, None])
+        values, vectors = np.linalg.eigh(sums.gram[start:] - sums.gram[:start].T @ along)
+        basis = np.vstack([-along @ vectors, vectors])
+        return cls(basis, values.clip(0) + floor, basis.T @ sums.full_product, sums.n_rows)
+
+    def shrunk(self, penalty: float | np.ndarray) -> np.ndarray:
+        """(Λ + nα)⁻¹"""
+        return 1 / (self.values + self.n_rows * penalty)
+
+    def added_to(self, earlier: np.ndarray, penalty: float = 0) -> np.ndarray:
+        """The weights of F and X, from those that F has alone: w₀ + B (Λ + nα)⁻¹ Uᵀ X̃ᵀY."""
+        weights = self.basis @ (self.rotated * self.shrunk(penalty)[:, None])
+        weights[: len(earlier)] += earlier
+        return weights
+
+    def errors(self, test: Sums, earlier: np.ndarray) -> np.ndarray:
+        """The squared error on other rows for each of the `PENALTIES`, less a constant."""
+        spread = test.gram @ self.basis
+        left = self.basis.T @ test.full_product - spread[: len(earlier)].T @ earlier
+        overlap = (self.basis.T @ spread) * (self.rotated @ self.rotated.T)
+        shrunk = self.shrunk(PENALTIES[:, None])
+        return ((shrunk @ overlap - 2 * (self.rotated * left).sum(1)) * shrunk).sum(1)
+
+
+@dataclass(frozen=True)
+class NestedRidge:
+    """Nested cross-validation of the bands so far. ``test`` and ``train`` are (folds, parts).
+
+    bands    by the parts that they were fitted on
+    weights  by the outer and the inner fold that were held out, which are equal for an outer fit
+    """
+
+    test: np.ndarray
+    train: np.ndarray
+    bands: Mapping[bytes, tuple[Band, ...]] = field(default_factory=dict)
+    weights: Mapping[tuple[int, int], np.ndarray] = field(default_factory=dict)
+
+    def plus(self, parts: Sequence[Sums], stop: int, predicts: bool = True) -> "NestedRidge":
+        """With the columns up to ``stop`` as one more band, whose penalty each outer fold chooses.
+
+        One that ``predicts`` nothing is only taken out of later bands.
+        """
+        bands: dict[bytes, tuple[Band, ...]] = {}
+        weights, none = dict(self.weights), parts[0].product[:0]
+        for outer, train in enumerate(self.train):
+            errors, fitted = np.zeros(len(PENALTIES)), {}
+            for inner in range(len(self.train)):
+                held, rest = train & self.test[inner], train & self.train[inner]
+                if inner != outer and not (held.any() and rest.any()):
+                    continue
+                # Two folds leave the same rows to train on, whichever of them is the inner one.
+                if (key := rest.tobytes()) not in bands:
+                    earlier = self.bands.get(key, ())
+                    bands[key] = (*earlier, Band.of(_chosen(parts, rest), earlier, stop))
+                fitted[outer, inner] = band = bands[key][-1]
+                if predicts and inner != outer:
+                    test = Sums.total(_chosen(parts, held), 0, stop)
+                    errors += band.errors(test, weights.get((outer, inner), none))
+            penalty = PENALTIES[errors.argmin()] if predicts else np.inf
+            for folds, band in fitted.items():
+                weights[folds] = band.added_to(weights.get(folds, none), penalty)
+        return NestedRidge(self.test, self.train, bands, weights)
+
+
+def _chosen(parts: Sequence[Sums], wanted: np.ndarray) -> list[Sums]:
+    return [parts[number] for number in np.flatnonzero(wanted)]

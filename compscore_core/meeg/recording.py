@@ -1,8 +1,8 @@
 """One participant's M/EEG runs as a `Recording`."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +17,8 @@ from ..timeseries.design import volume_blocks, volume_folds
 from ..timeseries.run import Run
 from .hearings import clean_run, stimulus_series
 from .lagged import Lagged
-from .responses import MARGIN, Responses
+from .passband import lag_basis, through
+from .responses import Responses, tail_reaches
 from .sampling import Sampling
 from .sensors import Sensors
 
@@ -34,6 +35,7 @@ class Electrophysiology:
 
     A series is NaN at dropped samples, and at the channels that its run lacks. ``stimuli`` has
     each one's rows among the values. ``locations`` has the sensors' names, and any of other people.
+    ``kernels`` has that of each run's filters.
     """
 
     runs: Sequence[CleanRun]
@@ -42,19 +44,20 @@ class Electrophysiology:
     locations: pd.Index
     stimuli: Stimuli
     sampling: Sampling
+    kernels: Sequence[np.ndarray]
 
     @classmethod
     def of(
         cls,
-        runs: Sequence[tuple[Run, np.ndarray, Sensors]],
+        runs: Sequence[tuple[Run, np.ndarray, Sensors, np.ndarray]],
         stimuli: Stimuli,
         sampling: Sampling,
         participant: str,
     ) -> "Electrophysiology":
         """From what `filtered` gives for each run. Each is centred, and all are scaled as one."""
-        sensors = Sensors.union([own for _, _, own in runs], participant)
+        sensors = Sensors.union([channels for _, _, channels, _ in runs], participant)
         cleaned, sums = [], np.zeros((2, len(sensors.names)))
-        for number, (run, given, own) in enumerate(runs, 1):
+        for number, (run, given, channels, _) in enumerate(runs, 1):
             if not (kept := np.isfinite(given).any(1)).any():
                 raise DataError(
                     f"Run {number} of {participant} has no sample left: its channels are all bad "
@@ -62,7 +65,7 @@ class Electrophysiology:
                 )
             if dropped := (~kept).sum() * run.tr:
                 log.info("Run %d of %s: %.1f s are BAD or missing.", number, participant, dropped)
-            places = sensors.names.get_indexer(own.names)
+            places = sensors.names.get_indexer(channels.names)
             series = np.full((len(given), len(sensors.names)), np.nan, np.float32)
             series[:, places] = given - given[kept].mean(0, np.float64).astype(np.float32)
             squares = np.square(series[kept]).sum(0, np.float64)
@@ -71,7 +74,8 @@ class Electrophysiology:
         deviations = np.sqrt(sums[0] / np.where(sums[0] > 0, sums[1], np.nan))
         for clean in cleaned:
             np.divide(clean.series, deviations.astype(np.float32), out=clean.series)
-        recording = cls(cleaned, sensors, deviations, sensors.names, stimuli, sampling)
+        kernels = [kernel for *_, kernel in runs]
+        recording = cls(cleaned, sensors, deviations, sensors.names, stimuli, sampling, kernels)
         if len(never := sensors.names[~recording.present.any(0)]):
             log.warning("%s: bad or flat channels get n/a: %s.", participant, listed(never))
         if len(some := sensors.names[recording.present.any(0) & ~recording.present.all(0)]):
@@ -84,6 +88,15 @@ class Electrophysiology:
     def among(self, sensors: Sensors, locations: pd.Index) -> "Electrophysiology":
         """As one of a group, in which its channels have the names of ``sensors``."""
         return replace(self, sensors=sensors, locations=locations)
+
+    def within(self, samples: Sequence[np.ndarray]) -> "Electrophysiology":
+        """With only those samples of each run that are marked. A run left with none is dropped."""
+        runs, kernels = [], []
+        for clean, kernel, marked in zip(self.runs, self.kernels, samples, strict=True):
+            if (kept := clean.kept & marked).any():
+                runs.append(clean_run(clean.run, clean.series, kept))
+                kernels.append(kernel)
+        return replace(self, runs=runs, kernels=kernels)
 
     @cached_property
     def present(self) -> np.ndarray:
@@ -103,7 +116,10 @@ class Electrophysiology:
     def folds(self) -> Folds:
         """A gap as long as the lags keeps a word's response off both sides of a fold."""
         gap = max(1.0, self.sampling.lags[1] - self.sampling.lags[0])
-        return volume_folds(self.runs, self.stimuli, gap, FOLDS)
+        # The marks of two copies of a track are at different samples, and must be dealt in turn.
+        original = self.stimuli.original
+        runs = [replace(c, run=replace(c.run, words=original[c.run.words])) for c in self.runs]
+        return volume_folds(runs, self.stimuli, gap, FOLDS)
 
     @cached_property
     def _row_blocks(self) -> np.ndarray:
@@ -120,6 +136,7 @@ class Electrophysiology:
         return [
             Responses(
                 design=design,
+                sampling=self.sampling,
                 names=tuple(values.columns),
                 norms=norms,
                 targets=targets,
@@ -134,21 +151,40 @@ class Electrophysiology:
         ]
 
     def _design(self, values: np.ndarray) -> tuple[Lagged, np.ndarray]:
-        """Each run is centred, as its response was. Each column gets a mean square of 1."""
+        """Each run is filtered and centred, as its response was.
+
+        The stimulus goes on through a BAD stretch, since the line that bridged the stretch keeps
+        about as much of a slow response as the filter would have met there.
+        """
         steps, parts, places, start = self.sampling.steps, [], [], 0
-        before, after = max(steps[-1], 0) + MARGIN, max(-steps[0], 0) + MARGIN
-        for clean in self.runs:
-            series = stimulus_series(clean.run, values, -before, len(clean.kept) + after)
+        room = tail_reaches(self.sampling)[-1] + 1
+        before, after = max(steps[-1], 0) + room, max(-steps[0], 0) + room
+        for clean, kernel in zip(self.runs, self.kernels, strict=True):
+            first, stop = -before - len(kernel) // 2, len(clean.kept) + after + len(kernel) // 2
+            series = through(kernel, stimulus_series(clean.run, values, first, stop))
             at = before + np.flatnonzero(clean.kept)
             parts.append((series - series[:, at].mean(1, keepdims=True)).astype(np.float32))
             places.append(start + at)
             start += series.shape[1]
         series, at = np.ascontiguousarray(np.hstack(parts)), np.concatenate(places)
-        norms = np.sqrt(np.square(series[:, at]).mean(1, np.float64))
-        norms[norms < 1e-6] = np.inf
-        return Lagged(series / norms[:, None].astype(np.float32), at - steps[0], len(steps)), norms
+        basis = lag_basis(self.sampling, len(steps))
+        norms = np.sqrt(np.square(series[:, at]).mean(1, np.float64) * len(basis) / basis.shape[1])
+        norms[norms < 1e-8] = np.inf
+        return Lagged(series / norms[:, None].astype(np.float32), at - steps[0], basis), norms
 
 
-def effect_scale(sampling: Sampling, sensors: Sensors) -> EffectScale:
+@dataclass(frozen=True)
+class _ResponseScale(EffectScale):
+    """``per`` says what an effect is for, where that is not one SD of a word's value."""
+
+    per: Mapping[str, str] = field(default_factory=dict)
+
+    def units_of(self, column: str) -> str:
+        return self.units + self.per.get(column, f"SD of {column}")
+
+
+def effect_scale(
+    sampling: Sampling, sensors: Sensors, per: Mapping[str, str] | None = None
+) -> EffectScale:
     lags = tuple(sampling.times.round(6).tolist())
-    return EffectScale(lags, f"{sensors.units} per SD of {{column}}")
+    return _ResponseScale(lags, f"{sensors.units} per ", per=per or {})

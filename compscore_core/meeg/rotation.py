@@ -1,36 +1,42 @@
 """Rotation for M/EEG: is a regressor's response larger than those of its rolled copies?
 
-Each participant's baseline is fitted at every lag and taken out. What is left is summed over the
-group, one participant at a time and each with their own word times:
+Each participant's baseline is fitted at every lag and taken out. What is left, y, is multiplied by
+the filtered design of each roll, and summed over the group, one participant at a time and each
+with their own word times. Since (FX)ᵀy = Xᵀ(Fᵀy), y is filtered in place of every roll.
 
 - For a column of words, the sum is each word's epoch. A roll pairs it with another word's value.
 - For a signal or word rate, it is the cross-correlation on a ring. A roll turns the ring.
 
-The columns are first made orthogonal to the baseline's, so that a rolled copy is no larger than
-what the baseline leaves of the real one.
+Neighbouring words leak into these products, so they are deconvolved: w = (G + α)⁻¹ Xᵀy. Every roll
+gets the G of the true design, less what the baseline accounts for.
 """
 
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from copy import copy
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import fft, sparse, special
 
 from ..encoding.group import NullDistribution
+from ..encoding.partialling import residualised
 from ..encoding.permutation import ALPHA, Inference, check_memory
 from ..encoding.terms import Contrast, Terms
 from ..progress import track
 from ..stimuli import Stimuli
 from ..threads import Spread, in_threads
-from ..timeseries.alignment import Alignment
 from ..timeseries.hearings import hearings
 from ..timeseries.run import Run
-from .hearings import has_marks, samples_of, stimulus_series
+from .copies import Fullest, fullest_hearings
+from .hearings import cut_to_words, has_marks, samples_of, stimulus_series
+from .passband import through
 from .recording import Electrophysiology
-from .responses import LIGHT
+from .responses import LIGHT, MARGIN, Responses, effect_basis
+from .sampling import Sampling
 
 log = logging.getLogger("compscore")
 
@@ -45,6 +51,22 @@ class Participant:
     load: Callable[[], Electrophysiology]
 
 
+class _Residual(NamedTuple):
+    """One run's Fᵀy (samples, locations). It starts ``room`` samples early, and ends as late."""
+
+    run: Run
+    series: np.ndarray
+    room: int
+
+
+class _Products(NamedTuple):
+    """One model's G, and its Xᵀy in ``batches`` of (rolls, columns, shapes, locations)."""
+
+    gram: np.ndarray
+    batches: Iterator[np.ndarray]
+    present: np.ndarray
+
+
 class LagRotation:
     """The `StimulusNull` of participants who share their channels. Its layers are the lags."""
 
@@ -53,7 +75,7 @@ class LagRotation:
         participants: Sequence[Participant],
         values: pd.DataFrame,
         stimuli: Stimuli,
-        steps: range,
+        sampling: Sampling,
         locations: pd.Index,
         adjacency: sparse.csr_array | None,
         ceilings: tuple[np.ndarray, np.ndarray] | None = None,
@@ -61,108 +83,156 @@ class LagRotation:
         self.participants, self.values, self.stimuli = participants, values, stimuli
         self.locations, self.adjacency = locations, adjacency
         self.ceilings = ceilings or (np.full(len(locations), np.nan),) * 2
-        self.steps = np.array(steps)
+        self.steps = np.arange(sampling.steps.start - MARGIN, sampling.steps.stop + MARGIN)
+        self.basis = effect_basis(sampling).astype(np.float32)
         self.n_words = 0 if has_marks(participants[0].runs[0]) else stimuli[-1].stop
-        self._epochs: dict[Terms, tuple[np.ndarray, np.ndarray]] = {}
 
     def distributions(
         self, contrasts: Sequence[Contrast], inference: Inference, spread: Spread = in_threads
     ) -> Iterator[NullDistribution]:
-        for contrast in contrasts:
-            yield null_distribution(contrast.name, *self.statistics(contrast, inference), inference)
+        found = self.statistics(contrasts, inference)
+        for contrast, (z, by_lag) in zip(contrasts, found, strict=True):
+            yield null_distribution(contrast.name, z, by_lag, inference)
 
-    def statistics(self, contrast: Contrast, inference: Inference) -> tuple[np.ndarray, np.ndarray]:
+    def statistics(
+        self, contrasts: Sequence[Contrast], inference: Inference
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Each roll's z at each channel (rolls, channels), and by lag (rolls, lags, channels).
 
         The first roll is the identity. By lag, z is signed for one column, and else at least 0.
         """
-        terms, columns = contrast.reference.without(contrast.model), list(contrast.model.columns)
         size = len(self.steps) * len(self.locations)
-        check_memory(inference.n_permutations, 16 * size * len(columns))
+        for contrast in contrasts:
+            check_memory(inference.n_permutations, 16 * size * len(contrast.model.columns))
         shares = self.stimuli.draw_rolls(inference.n_permutations, inference.random_seed)
-        values = self.values[columns].to_numpy(float)
-        own = _orthogonal(values, self.values[list(terms.columns)].to_numpy(float))
-        rolls = self._in_time if self._rolls_in_time(values) else self._along_words
-        fit, by_lag, tested = rolls(own, terms, shares)
-        by_lag = _standardised(by_lag)
-        z = np.where(tested, _standardised(np.sqrt(fit)), np.nan)
-        return z, by_lag if len(columns) == 1 else by_lag.clip(0)
+        # Models in a row that have one reference and one kind of roll share a pass over everyone.
+        for (terms, in_time), alike in groupby(contrasts, self._kind):
+            together = [Contrast(contrast.model, terms) for contrast in alike]
+            rolls = self._in_time if in_time else self._along_words
+            yield from map(self._deconvolved, rolls(together, self._beyond(together), shares))
 
-    def _rolls_in_time(self, values: np.ndarray) -> bool:
-        """Rolling along the words would leave a signal, or a constant, as it was."""
+    def _kind(self, contrast: Contrast) -> tuple[Terms, bool]:
+        """Its reference, and whether rolling along the words would leave it as it was."""
+        values = self.values[list(contrast.model.columns)].to_numpy(float)
         valued = [part[part.any(1)] for part in (values[span] for span in self.stimuli)]
-        return bool(values[self.n_words :].any()) or all((v == v[:1]).all() for v in valued)
+        in_time = bool(values[self.n_words :].any()) or all((v == v[:1]).all() for v in valued)
+        return contrast.reference.without(contrast.model), in_time
 
-    def _residuals(self, terms: Terms) -> Iterator[tuple[Run, np.ndarray]]:
-        """Each run, with what the baseline leaves of it (samples, locations), or 0 if nothing."""
-        for person in track(self.participants, "Rotating"):
-            recording = person.load()
-            (own,) = recording.regressions(self.values[list(terms.columns)])
-            left = own.unexplained(terms.columns)
-            for number, clean in enumerate(recording.runs):
-                rows = np.zeros((len(clean.kept), left.shape[1]), np.float32)
-                rows[clean.kept] = left[slice(*own.runs.searchsorted([number, number + 1]))]
-                if not np.array_equal(own.locations, np.arange(len(self.locations))):
-                    rows, narrow = np.zeros((len(rows), len(self.locations)), np.float32), rows
-                    rows[:, own.locations] = narrow
-                yield clean.run, rows
+    def _beyond(self, contrasts: Sequence[Contrast]) -> pd.DataFrame:
+        """Their reference's values, and what it leaves of each model's, made orthonormal.
 
-    def _word_epochs(self, terms: Terms) -> tuple[np.ndarray, np.ndarray]:
-        """The sum over everyone (words, lags × locations), and which locations anyone has."""
-        if terms not in self._epochs:
-            self._epochs = {}  # They are large, and models with one baseline come in a row.
-            epochs = np.zeros((self.n_words, len(self.steps), len(self.locations)), np.float32)
-            for run, left in self._residuals(terms):
-                padded = np.vstack([left, np.zeros_like(left[:1])])
-                at = samples_of(run, run.offsets)[:, None] + self.steps
-                at[(at < 0) | (at >= len(left))] = -1
-                for word, samples in zip(run.words, at, strict=True):
-                    epochs[word] += padded[samples]
-            present = np.asarray(epochs.any((0, 1)))
-            self._epochs[terms] = epochs.reshape(self.n_words, -1), present
-        return self._epochs[terms]
+        A rolled copy is then no larger than what the baseline leaves of the real column.
+        """
+        parts = [self.values[list(contrasts[0].reference.columns)]]
+        for contrast in contrasts:
+            tested = self.values[list(contrast.model.columns)]
+            left = residualised(tested.to_numpy(float), parts[0].to_numpy(float), contrast.name)
+            parts.append(pd.DataFrame(_orthonormal(left), tested.index, tested.columns))
+        return pd.concat(parts, axis=1)
 
     def _along_words(
-        self, values: np.ndarray, terms: Terms, shares: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """With the columns whitened, the R² that they add is in proportion to Σ (XᵀY)²."""
-        epochs, tested = self._word_epochs(terms)
-        words = values[: self.n_words]
-        white = (words @ _whitening(words.T @ words, 0)).astype(np.float32)
-        by_lag = []
-        step = max(1, _COLUMNS_AT_ONCE // white.shape[1])
+        self, contrasts: Sequence[Contrast], values: pd.DataFrame, shares: np.ndarray
+    ) -> Iterator[_Products]:
+        terms, grams = contrasts[0].reference, [np.zeros(())] * len(contrasts)
+        present = np.zeros(len(self.locations), bool)
+        epochs = np.zeros((self.n_words, self.basis.shape[1], len(self.locations)), np.float32)
+        for person in track(self.participants, "Rotating"):
+            recording = person.load()
+            (responses,) = recording.regressions(values)
+            grams = [g + responses.gram_beyond(c) for g, c in zip(grams, contrasts, strict=True)]
+            present[responses.locations], left = True, responses.unexplained(terms)
+            for run, series, room in self._residuals(recording, responses, left):
+                at = samples_of(run, run.offsets)[:, None] + self.steps + room
+                for word, samples in zip(run.words, at.clip(0, len(series) - 1), strict=True):
+                    epochs[word] += self.basis.T @ series[samples]
+        baseline = _orthonormal(values[list(terms.columns)].to_numpy(float)[: self.n_words])
+        for contrast, gram in zip(contrasts, grams, strict=True):
+            words = values[list(contrast.model.columns)].to_numpy(np.float32)[: self.n_words]
+            yield _Products(gram, self._rolled_products(words, baseline, epochs, shares), present)
+
+    def _rolled_products(
+        self, words: np.ndarray, baseline: np.ndarray, epochs: np.ndarray, shares: np.ndarray
+    ) -> Iterator[np.ndarray]:
+        step = max(1, _COLUMNS_AT_ONCE // words.shape[1])
         for batch in np.split(shares, range(step, len(shares), step)):
-            rolled = white[self.stimuli.rolled_rows(batch).T].swapaxes(1, 2)
-            products = rolled.reshape(-1, self.n_words) @ epochs
-            by_lag.append(_over_columns(products.reshape(*rolled.shape[:2], len(self.steps), -1)))
-        sizes = np.concatenate(by_lag)
-        return np.square(sizes).sum(1), sizes, tested
+            rolled = words[self.stimuli.rolled_rows(batch).T].swapaxes(1, 2).reshape(-1, len(words))
+            # By chance, part of a rolled copy lies in a wide baseline, and meets no response.
+            inside = np.square(rolled @ baseline.astype(np.float32)).sum(1, keepdims=True)
+            left = np.square(rolled).sum(1, keepdims=True) - inside
+            products = rolled @ epochs.reshape(len(words), -1) / np.sqrt(left.clip(1e-3))
+            yield products.reshape(len(batch), -1, *epochs.shape[1:])
 
     def _in_time(
-        self, values: np.ndarray, terms: Terms, shares: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """On a ring, every roll has the same Gram matrix G, and adds (XᵀY)ᵀ G⁻¹ XᵀY."""
-        n_columns, n_lags = values.shape[1], len(self.steps)
-        products = np.zeros((n_columns, len(shares), n_lags, len(self.locations)), np.float32)
-        gram = np.zeros((n_lags, n_lags, n_columns, n_columns))
-        every = (run for person in self.participants for run in person.runs)
-        alignment = Alignment(own for run in every for _, own in hearings(run, self.stimuli))
-        for run, left in self._residuals(terms):
-            for stimulus, hearing in hearings(run, self.stimuli):
-                x, y = _ring(hearing, left, values, alignment)
-                of_x, of_y = fft.rfft(x, axis=0), fft.rfft(y, axis=0)
-                at = ((shares[:, stimulus] * len(x)).astype(int)[:, None] + self.steps) % len(x)
-                for total, own in zip(products, of_x.T.conj(), strict=True):
-                    total += fft.irfft(own[:, None] * of_y, len(x), axis=0)[at]
-                among = fft.irfft(of_x.conj()[:, :, None] * of_x[:, None], len(x), axis=0)
-                gram += among[(self.steps[:, None] - self.steps) % len(x)]
-        whitening = _whitening(gram.transpose(2, 0, 3, 1).reshape(n_columns * n_lags, -1), LIGHT)
-        whitening, fit, by_lag = whitening.astype(np.float32), [], []
-        for product in products.swapaxes(0, 1):
-            white = whitening.T @ product.reshape(len(whitening), -1)
-            fit.append(np.square(white).sum(0))
-            by_lag.append(_over_columns((whitening @ white).reshape(1, *product.shape)))
-        return np.array(fit), np.concatenate(by_lag), np.asarray(products.any((0, 1, 2)))
+        self, contrasts: Sequence[Contrast], values: pd.DataFrame, shares: np.ndarray
+    ) -> Iterator[_Products]:
+        """Only the samples of the hearings count, since a ring has no others."""
+        terms, grams = contrasts[0].reference, [np.zeros(())] * len(contrasts)
+        present = np.zeros(len(self.locations), bool)
+        tested = values.iloc[:, len(terms.columns) :].to_numpy(float)
+        shape = (len(shares), tested.shape[1], self.basis.shape[1], len(self.locations))
+        products, unrolled = np.zeros(shape, np.float32), np.zeros(shape[1:])
+        for person in track(self.participants, "Rotating"):
+            recording = person.load()
+            recording = recording.within([self._heard(clean.run) for clean in recording.runs])
+            (responses,) = recording.regressions(values)
+            grams = [g + responses.gram_beyond(c) for g, c in zip(grams, contrasts, strict=True)]
+            present[responses.locations], left = True, responses.unexplained(terms)
+            exact = np.vstack([responses.product(c.model, left) for c in contrasts])
+            unrolled[..., responses.locations] += exact.reshape(*shape[1:3], -1)
+            for residual in self._residuals(recording, responses, left):
+                for stimulus, hearing in hearings(residual.run, self.stimuli):
+                    x, y = _ring(hearing, self._fullest[hearing.timing], residual, tested)
+                    turns = (shares[:, stimulus] * len(y)).astype(int)
+                    at, of_y = (turns[:, None] + self.steps) % len(y), fft.rfft(y, axis=0)
+                    for column, of_x in enumerate(fft.rfft(x).conj()):
+                        correlation = fft.irfft(of_x[:, None] * of_y, len(y), axis=0)
+                        products[:, column] += self.basis.T @ correlation[at]
+        # A ring wraps at its ends, and deconvolving would turn that into a response at other lags.
+        products[0] = unrolled
+        stops = np.cumsum([len(contrast.model.columns) for contrast in contrasts])
+        for gram, of_model in zip(grams, np.split(products, stops[:-1], axis=1), strict=True):
+            yield _Products(gram, iter([of_model]), present)
+
+    def _heard(self, run: Run) -> np.ndarray:
+        """Marks the run's samples that belong to a hearing."""
+        heard = np.zeros(run.n_volumes, bool)
+        for _, hearing in hearings(run, self.stimuli):
+            heard[cut_to_words(hearing)[1]] = True
+        return heard
+
+    @cached_property
+    def _fullest(self) -> dict[str, Fullest]:
+        runs = (run for person in self.participants for run in person.runs)
+        every = (hearing for run in runs for _, hearing in hearings(run, self.stimuli))
+        return fullest_hearings(every, self.stimuli)
+
+    def _residuals(
+        self, recording: Electrophysiology, responses: Responses, left: np.ndarray
+    ) -> Iterator[_Residual]:
+        """From what is ``left`` of the recording's rows. A dropped sample counts as 0."""
+        for number, (clean, kernel) in enumerate(
+            zip(recording.runs, recording.kernels, strict=True)
+        ):
+            room = len(kernel) // 2 + 1
+            padded = np.zeros((left.shape[1], len(clean.kept) + 4 * room - 2), np.float32)
+            rows = slice(*responses.runs.searchsorted([number, number + 1]))
+            padded[:, 2 * room - 1 + np.flatnonzero(clean.kept)] = left[rows].T
+            series = np.zeros((len(clean.kept) + 2 * room, len(self.locations)), np.float32)
+            series[:, responses.locations] = through(kernel[::-1], padded).T
+            yield _Residual(clean.run, series, room)
+
+    def _deconvolved(self, products: _Products) -> tuple[np.ndarray, np.ndarray]:
+        """A roll's fit is (Xᵀy)ᵀ w, which is in proportion to the R² that it adds."""
+        whitening = _whitening(products.gram, LIGHT).astype(np.float32)
+        fits, sizes = [], []
+        for batch in products.batches:
+            white = whitening @ batch.reshape(len(batch), len(whitening), -1)
+            fits.append(np.square(white).sum(1))
+            weights = (whitening @ white).reshape(batch.shape)
+            sizes.append(_over_columns(self.basis[MARGIN:-MARGIN] @ weights))
+        fit, by_lag = np.concatenate(fits), _standardised(np.concatenate(sizes))
+        z = np.where(products.present, _standardised(np.sqrt(fit)), np.nan)
+        return z, by_lag if len(whitening) == self.basis.shape[1] else by_lag.clip(0)
 
 
 @dataclass(frozen=True)
@@ -195,8 +265,7 @@ class OwnRotations:
         self, contrasts: Sequence[Contrast], inference: Inference, spread: Spread = in_threads
     ) -> Iterator[NullDistribution]:
         for contrast in contrasts:
-            # A copy holds the person's epochs, so they are gone when the next is loaded.
-            each = [copy(own).statistics(contrast, inference) for own in self.rotations.values()]
+            each = [next(one.statistics([contrast], inference)) for one in self.rotations.values()]
             own_p = [NullDistribution(z[0], _maxima(z), 0).p_fwe for z, _ in each]
             z, by_lag = (np.concatenate(parts, axis=-1) for parts in zip(*each, strict=True))
             found = null_distribution(contrast.name, z, by_lag, inference)
@@ -225,30 +294,27 @@ def _maxima(z: np.ndarray) -> np.ndarray:
 
 
 def _ring(
-    hearing: Run, left: np.ndarray, values: np.ndarray, alignment: Alignment
+    hearing: Run, fullest: Fullest, residual: _Residual, values: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The centred columns and the response, from a stimulus's first word to its last.
+    """The centred columns (columns, samples) and the response (samples, locations) on a ring.
 
-    All who heard it at one pace get the ring of the fullest hearing. A roll then moves everyone by
-    the same time, and keeps the chance fits that they share.
+    All who heard a story at one pace get the ring of its fullest hearing, whose columns fill what
+    theirs lack. A roll then moves everyone by the same time, and keeps the chance fits they share.
     """
-    place = alignment.place(hearing)
-    timeline = alignment.timelines[place.timeline]
-    words = samples_of(timeline, timeline.offsets)
-    first, length = int(words.min()), fft.next_fast_len(int(np.ptp(words)) + 1)
-    x = stimulus_series(place.run, values, first, first + length).T
-    y, own = np.zeros((length, left.shape[1]), np.float32), first - place.first_row
-    inside = np.arange(max(0, -own), min(length, len(left) - own))
-    y[inside] = left[own + inside]
-    return (x - x.mean(0)).astype(np.float32), y
+    whole, heard = cut_to_words(fullest.hearing)[1], cut_to_words(hearing)[1]
+    length = fft.next_fast_len(whole.stop - whole.start, True)
+    x = stimulus_series(fullest.hearing, values, whole.start, whole.start + length)
+    start_time = fullest.hearing.start_time + whole.start * hearing.tr + fullest.delay
+    stop = min(heard.stop, heard.start + length)
+    at = (np.arange(heard.start, stop) - samples_of(hearing, np.array(start_time))) % length
+    x[:, at] = stimulus_series(hearing, values, heard.start, stop)
+    y = np.zeros((length, residual.series.shape[1]), np.float32)
+    y[at] = residual.series[residual.room :][heard.start : stop]
+    return (x - x.mean(1, keepdims=True)).astype(np.float32), y
 
 
-def _orthogonal(values: np.ndarray, baseline: np.ndarray) -> np.ndarray:
-    """What the baseline's columns leave of each column, with a sum of squares of 1, or else 0."""
-    weights = np.linalg.lstsq(baseline.T @ baseline, baseline.T @ values, 1e-10)[0]
-    rest = values - baseline @ weights
-    size = np.linalg.norm(rest, axis=0)
-    return rest / np.where(size > 1e-4 * np.linalg.norm(values, axis=0), size, np.inf)
+def _orthonormal(columns: np.ndarray) -> np.ndarray:
+    return columns @ _whitening(columns.T @ columns, 0) if columns.size else columns
 
 
 def _whitening(gram: np.ndarray, penalty: float) -> np.ndarray:

@@ -5,12 +5,11 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy import fft
 
+from ..encoding.effects import EffectScale
 from ..errors import DataError, UsageError, listed
 from ..progress import track
 from ..stimuli import Stimuli
@@ -22,21 +21,23 @@ from ..timeseries.quality import quality_table
 from ..timeseries.rotation import Listener
 from ..timeseries.run import Run
 from ..timeseries.synchrony import Synchrony, synchrony
-from .hearings import cut_to_words, has_marks, heard
-from .recording import Electrophysiology
+from .hearings import cut_to_words, heard
+from .recording import Electrophysiology, effect_scale
 from .rotation import LagRotation, OwnRotations, Participant
 from .sampling import Sampling
 from .sensors import Sensors
 
 log = logging.getLogger("compscore")
 
-# Timing is judged as for fMRI, with time slowed by this factor. So a lag is sought within 0.75 s,
-# and one of up to 0.05 s is put down to the person.
-_FASTER = 40
+# Timing is judged as for fMRI, with time slowed by the first factor. So a lag is sought within
+# 0.75 s, and runs are in step within 0.05 s. If people's latencies spread too far for a majority,
+# the second factor makes that 0.3 s.
+_SLOWINGS = (40, 40 / 6)
+# Seconds. People and groups really differ in latency. A lag of all of someone's runs is put down to
+# a clock only if it is longer than the first, or further than the second from everyone else's.
+_LONGEST_LATENCY, _LONE_LATENCY = 0.3, 0.15
 # Neighbouring channels say much the same of timing, so it is judged on at most so many.
 _MOST_TIMED = 32
-# Two tracks whose signals correlate this much at some shift are of one stimulus.
-_NEAR_COPY, _MOST_COMPARED = 0.7, 40
 
 
 class Sample:
@@ -81,30 +82,41 @@ class Sample:
                 "between people at any of them. Leave between out."
             )
 
+    def effect_scale(self, values: pd.DataFrame) -> EffectScale:
+        """A signal's effect is per second of it, so that it is the same at any rate."""
+        runs = [run for person in self.people.values() for run in person.runs]
+        per = {}
+        for first, size in {stretch[:2] for run in runs for stretch in run.signals}:
+            signals = values.columns[values.iloc[first : first + size].any()]
+            per |= {name: f"SD of {name} per second" for name in signals}
+        if (row := runs[0].duration_row) is not None:
+            per |= dict.fromkeys(values.columns[values.iloc[row] != 0], "SD of the duration")
+        return effect_scale(self.sampling, self.sensors, per)
+
     def null(self, values: pd.DataFrame) -> LagRotation | OwnRotations:
-        _warn_of_near_copies(self, values)
-        steps = self.sampling.steps
         if not self.apart:
             everyone = [replace(self.people[n], load=load) for n, load in self.recordings.items()]
             graph = self.sensors.adjacency()
             return LagRotation(
-                everyone, values, self.stimuli, steps, self.locations, graph, self._ceilings()
+                everyone,
+                values,
+                self.stimuli,
+                self.sampling,
+                self.locations,
+                graph,
+                self._ceilings(),
             )
         rotations = {}
         for name, own in self.own.items():
             person = replace(self.people[name], load=partial(self._recording, name, own.names))
             rotations[name] = LagRotation(
-                [person], values, self.stimuli, steps, own.names, own.adjacency()
+                [person], values, self.stimuli, self.sampling, own.names, own.adjacency()
             )
         return OwnRotations(rotations)
 
     def quality(self) -> pd.DataFrame:
         """The table of quality. A run is out of step if a stimulus in it is."""
-        slowed = {
-            name: Listener([*map(self._slowed, own.runs)], partial(self._slowed_runs, own))
-            for name, own in self._listeners.items()
-        }
-        found = synchrony(slowed) if slowed else {}
+        found = self._synchrony()
         rows = {}
         for name, person in self.people.items():
             recording = self._recording(name, self.own[name].names if self.apart else None)
@@ -114,10 +126,33 @@ class Sample:
             for (number, _), delay in zip(
                 self._shared.get(name, {}).values(), own.delays, strict=True
             ):
-                delays[number] = round(delay / _FASTER, 3) or delays[number]
-            rows[name] = replace(own, lag=own.lag / _FASTER, delays=delays, n_missing=missing)
+                delays[number] = delay or delays[number]
+            rows[name] = replace(own, delays=delays, n_missing=missing)
         table = quality_table(rows, dict.fromkeys(rows, np.nan))
         return table.assign(note="Has electrodes of their own.") if self.apart else table
+
+    def _synchrony(self) -> dict[str, Synchrony]:
+        """Of those who share a hearing, in seconds, with a delay for each such hearing."""
+        for factor in _SLOWINGS:
+            slowed = {
+                name: Listener(
+                    [self._slowed(run, factor) for run in person.runs],
+                    partial(self._slowed_runs, person, factor),
+                )
+                for name, person in self._listeners.items()
+            }
+            found = synchrony(slowed) if slowed else {}
+            if not any(person.disputed for person in found.values()):
+                break
+        lags = pd.Series({name: person.lag / factor for name, person in found.items()}, dtype=float)
+        for name, person in found.items():
+            delays = np.round(np.divide(person.delays, factor), 3)
+            nearest = (lags.drop(name) - lags[name]).abs().min()
+            is_latency = abs(lags[name]) <= _LONGEST_LATENCY and nearest <= _LONE_LATENCY
+            if is_latency and not np.ptp(delays):
+                delays[:] = 0
+            found[name] = replace(person, lag=lags[name], delays=delays.tolist())
+        return found
 
     @cached_property
     def _shared(self) -> dict[str, dict[int, tuple[int, Run]]]:
@@ -162,15 +197,15 @@ class Sample:
     def _alignment(self) -> Alignment:
         return Alignment(run for person in self._listeners.values() for run in person.runs)
 
-    def _slowed(self, run: Run) -> Run:
+    def _slowed(self, run: Run, factor: float) -> Run:
         """The run at the pace of fMRI, with one word that puts it in its place on its timeline."""
-        place, tr = self._alignment.place(run), run.tr * _FASTER
+        place, tr = self._alignment.place(run), run.tr * factor
         return Run(np.array([place.timeline]), np.zeros(1), tr, place.first_row * tr, run.n_volumes)
 
-    def _slowed_runs(self, person: Listener) -> list[CleanRun]:
+    def _slowed_runs(self, person: Listener, factor: float) -> list[CleanRun]:
         step = -(-len(self.locations) // _MOST_TIMED)
         return [
-            replace(clean, run=self._slowed(clean.run), series=clean.series[:, ::step])
+            replace(clean, run=self._slowed(clean.run, factor), series=clean.series[:, ::step])
             for clean in person.load()
         ]
 
@@ -199,25 +234,3 @@ class Sample:
         pools = pool_runs(runs, self._alignment)
         each = (person.load() for person in track(listeners, "Noise ceilings"))
         return noise_ceilings(each, pools, self._alignment)
-
-
-def _warn_of_near_copies(sample: Sample, values: pd.DataFrame) -> None:
-    """Without words, only equal files are known to be one stimulus."""
-    runs = [run for person in sample.people.values() for run in person.runs]
-    tracks = {min(run.signals) for run in runs if has_marks(run)}
-    rows = sorted({(track.first_row, track.n_samples) for track in tracks})[:_MOST_COMPARED]
-    if len(rows) < 2:
-        return
-    length = fft.next_fast_len(2 * max(size for _, size in rows))
-    spectra = []
-    for first, size in rows:
-        own = values.iloc[first : first + size, :4].to_numpy(np.float32)
-        own = np.diff(own, axis=0)
-        spectra.append(fft.rfft(own / (np.linalg.norm(own) or 1), length, axis=0))
-    alike = (fft.irfft((a * b.conj()).sum(1)).max() for a, b in combinations(spectra, 2))
-    if any(peak > _NEAR_COPY for peak in alike):
-        log.warning(
-            "Some runs have nearly the same signals, in files that differ. They are rolled and "
-            "held out apart, so p_fwe and the scores can be too optimistic. Give the runs of one "
-            "stimulus the same file, each with its own start time."
-        )

@@ -74,28 +74,30 @@ def test_each_persons_electrodes_get_the_test_that_they_would_get_alone(story):
         analyse_meeg(text, people, {"real": real}, between={"age": {"p0": 1, "p1": 2}}, **QUICK)
 
 
-def test_one_whose_words_are_late_is_named_in_the_table_of_quality(story):
+def quality_of(story, latencies):
+    """Each person's response comes so many seconds late. Their recordings start at other times."""
     text, real, _ = story
     random, people = np.random.default_rng(2), {}
     samples = 20 + random.integers(3, 9, 250).cumsum()
-    for person, error in enumerate([0, 0, 0, 0, 0.2]):
+    for person, latency in enumerate(latencies):
         data = random.normal(size=(samples[-1] + 60, len(NAMES)))
         data[person + samples + 8, :3] += 3 * real[:, None]
-        people[f"p{person}"] = [MeegRun(raw_of(data), (person + samples) / 20 + error)]
-    table = analyse_meeg(text, people, {"real": real}, **QUICK).quality
+        people[f"p{person}"] = [MeegRun(raw_of(data), (person + samples) / 20 - latency)]
+    return analyse_meeg(text, people, {"real": real}, **QUICK).quality
+
+
+@pytest.mark.parametrize("latencies", [[0, 0, 0, 0.1], [0, 0, 0, 0.25, 0.25], [0, 0, 0.2, 0.2]])
+def test_a_difference_in_latency_is_reported_and_is_not_out_of_step(story, latencies, caplog):
+    table = quality_of(story, latencies)
+    np.testing.assert_allclose(table["lag"] - table["lag"][0], latencies, atol=0.03)
+    assert table["note"].isna().all()
+    assert "in step" not in caplog.text and "out of step" not in caplog.text
+
+
+def test_one_whose_words_are_late_is_named_in_the_table_of_quality(story):
+    table = quality_of(story, [0, 0, 0, 0, -0.2])
     np.testing.assert_allclose(table["lag"], [0, 0, 0, 0, -0.2], atol=0.02)
     assert table["note"].dropna().tolist() == ["Out of step: add -0.2 s to the words' times."]
-
-
-@pytest.mark.parametrize("is_copy", [True, False])
-def test_two_files_of_one_sound_are_noticed(is_copy, caplog):
-    random = np.random.default_rng(0)
-    levels = random.normal(size=(2, 600))
-    tracks = [levels[0], np.r_[levels[1, :9], levels[0]] if is_copy else levels[1]]
-    tables = (pd.DataFrame({"level": own}, np.arange(len(own)) / 20) for own in tracks)
-    runs = [MeegRun(raw_of(random.normal(size=(620, 6))), signals=own) for own in tables]
-    analyse_meeg(None, {"a": runs}, ["signal"], **QUICK)
-    assert ("nearly the same signals" in caplog.text) == is_copy
 
 
 def test_slips_are_named(story):

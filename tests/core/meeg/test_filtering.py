@@ -17,7 +17,7 @@ def sines(rate, first_samp=0):
 
 @pytest.mark.parametrize("rate", [128, 500, 600.614990234375])
 def test_the_band_keeps_its_size_and_timing_at_any_rate(rate):
-    series, sensors = filtered(sines(rate), Sampling())
+    series, sensors, _ = filtered(sines(rate), Sampling())
     assert sensors.names.tolist() == ["Fz", "Cz", "Pz"]
     expected = 2 * np.sin(2 * np.pi * 3 * np.arange(len(series)) / 64)
     np.testing.assert_allclose(series[300:-300, 0], expected[300:-300], atol=0.03)

@@ -1,5 +1,8 @@
 """The fast fits against a lagged design that is built whole, and against MNE's."""
 
+from dataclasses import replace
+from functools import partial
+
 import mne
 import numpy as np
 import pandas as pd
@@ -15,9 +18,10 @@ from compscore_core.encoding.scores import fit_participant
 from compscore_core.encoding.terms import Contrast, Terms
 from compscore_core.errors import UsageError
 from compscore_core.meeg.hearings import with_marks
-from compscore_core.meeg.lagged import Lagged
+from compscore_core.meeg.lagged import Lagged, slow_tails
+from compscore_core.meeg.penalties import NEARLY_NONE
 from compscore_core.meeg.recording import Electrophysiology
-from compscore_core.meeg.responses import MARGIN
+from compscore_core.meeg.responses import MARGIN, tail_reaches
 from compscore_core.meeg.sampling import Sampling
 from compscore_core.meeg.sensors import Sensors
 from compscore_core.stimuli import Stimuli
@@ -30,19 +34,34 @@ AB = Contrast(Model("ab", ("a", "b")), Terms(("one",)))
 
 
 def whole(design):
-    rows = design.series[:, design.places[:, None] - np.arange(design.n_lags)]
+    rows = design.series[:, design.places[:, None] - np.arange(design.n_lags)] @ design.basis
     return rows.transpose(1, 0, 2).reshape(len(design.places), -1).astype(float)
 
 
-@given(st.integers(0, 999), st.integers(1, 3), st.integers(1, 6), st.floats(0.05, 1))
-def test_sums_equal_those_of_the_whole_design(seed, n_columns, n_lags, share):
+@given(st.integers(0, 999), st.integers(1, 6), st.integers(1, 6), st.floats(0.05, 1))
+def test_sums_equal_those_of_the_whole_design(seed, n_lags, n_others, share):
     random = np.random.default_rng(seed)
-    places = n_lags - 1 + np.flatnonzero(random.random(60) < 0.9)
-    design = Lagged(random.normal(size=(n_columns, 59 + n_lags)), places, n_lags)
+    places = np.flatnonzero(random.random(60) < 0.9)
+    design, other = (
+        Lagged(random.normal(size=(1 + seed % k, 66)), places + n, random.normal(size=(n, k)))
+        for n, k in [(n_lags, 3), (n_others, 2)]
+    )
+    design, other = (d if d.n_lags > 1 else replace(d, basis=np.eye(1)) for d in (design, other))
     rows = np.flatnonzero(random.random(len(places)) < share)
     x, y = whole(design)[rows], random.normal(size=(len(places), 2))
-    np.testing.assert_allclose(design.gram(rows), x.T @ x, atol=1e-9)
+    np.testing.assert_allclose(design.gram(rows, design), x.T @ x, atol=1e-9)
+    np.testing.assert_allclose(design.gram(rows, other), x.T @ whole(other)[rows], atol=1e-9)
     np.testing.assert_allclose(design.product(rows, y), x.T @ y[rows], atol=1e-9)
+
+
+def test_tails_are_triangles_over_the_lags_beyond_the_design():
+    series, knots = np.random.default_rng(0).normal(size=300), [-9, -4, -2, 0, 4, 6, 8, 13]
+    design = Lagged(series[None], np.arange(20, 280), np.eye(5))
+    lags = np.arange(-9, 14)
+    triangles = np.array([np.interp(lags, knots, peak) for peak in np.eye(8)[1:-1]])
+    slow = series[design.places[:, None] - lags] @ triangles.T
+    tails = whole(slow_tails(design, np.array([2, 4, 9])))
+    np.testing.assert_allclose(tails, (slow - slow.mean(0)) / slow.std(0), atol=1e-5)
 
 
 def listener(noise=1.0, spoil=None):
@@ -55,7 +74,7 @@ def listener(noise=1.0, spoil=None):
         series[np.round((onsets + start + 0.2) * RATE).astype(int)] += values[["a"]].to_numpy()
         series[300 * start : 300 * start + 25] = np.nan
         run = Run(np.arange(200), onsets + start, 1 / RATE, 0.0, 1240)
-        runs.append((run, series.astype(np.float32), SENSORS))
+        runs.append((run, series.astype(np.float32), SENSORS, np.ones(1)))
     if spoil:
         spoil(runs[0][1])
     return Electrophysiology.of(runs, Stimuli([slice(0, 200)]), SAMPLING, "someone"), values
@@ -65,26 +84,34 @@ def test_scores_equal_nested_cross_validation_done_the_slow_way():
     recording, values = listener()
     (own,) = recording.regressions(values[["one", "a", "b"]])
     x, y, folds, n = whole(own.design), own.targets.astype(float), own.folds, len(SAMPLING.steps)
+    rate = replace(own.design, series=own.design.series[:1])
+    bands = [x[:, :n], whole(slow_tails(rate, tail_reaches(SAMPLING))), x[:, n:]]
+
+    def ridge(design, targets, penalty):
+        system = design.T @ design + len(design) * (penalty + NEARLY_NONE) * np.eye(design.shape[1])
+        return np.linalg.solve(system, design.T @ targets)
 
     def predicted(train, test, penalties):
-        a = x[train, : len(penalties)]
-        weights = np.linalg.solve(a.T @ a + len(a) * np.diag(penalties), a.T @ y[train])
-        return x[test, : len(penalties)] @ weights
+        total, earlier = np.zeros_like(y), x[:, :0]
+        for band, penalty in zip(bands, penalties, strict=False):
+            left = band - earlier @ ridge(earlier[train], band[train], 0)
+            total += left @ ridge(left[train], y[train], penalty)
+            earlier = np.hstack([earlier, band])
+        return total[test]
 
     def error(outer, penalties):
         splits = [(outer & a, outer & b) for a, b in zip(folds.train, folds.test, strict=True)]
         return sum(((y[b] - predicted(a, b, penalties)) ** 2).sum() for a, b in splits if b.any())
 
-    r2 = []
-    for widths in ([n], [n, 2 * n]):
-        fitted = np.empty_like(y)
-        for train, test in zip(folds.train, folds.test, strict=True):
-            chosen = np.zeros(0)
-            for width in widths:
-                options = [np.r_[chosen, np.full(width, penalty)] for penalty in PENALTIES]
-                chosen = options[np.argmin([error(train, option) for option in options])]
-            fitted[test] = predicted(train, test, chosen)
-        r2.append(1 - ((y - fitted) ** 2).sum(0) / (y**2).sum(0))
+    def best(train, earlier):
+        return min(([*earlier, penalty] for penalty in PENALTIES), key=partial(error, train))
+
+    without, fitted = np.empty_like(y), np.empty_like(y)
+    for train, test in zip(folds.train, folds.test, strict=True):
+        without[test] = predicted(train, test, chosen := best(train, []))
+        # Tails predict nothing.
+        fitted[test] = predicted(train, test, best(train, [*chosen, 1e12]))
+    r2 = [1 - ((y - each) ** 2).sum(0) / (y**2).sum(0) for each in (without, fitted)]
     fit = fit_participant(recording, values, [AB])["ab"]
     np.testing.assert_allclose(fit.r2, r2[1], atol=1e-5)
     np.testing.assert_allclose(fit.gain, r2[1] - r2[0], atol=1e-5)
@@ -122,15 +149,15 @@ def test_weights_equal_those_of_mnes_receptive_field(penalty):
     run = Run(
         np.zeros(0, int), np.zeros(0), 1 / RATE, 0.0, 900, signals=(Stretch(0, 900, 0, RATE),)
     )
-    runs = [(with_marks(run, ""), y.astype(np.float32), SENSORS)]
+    runs = [(with_marks(run, ""), y.astype(np.float32), SENSORS, np.ones(1))]
     recording = Electrophysiology.of(runs, Stimuli([slice(0, 900)]), SAMPLING, "someone")
     (own,) = recording.regressions(pd.DataFrame(x, columns=["a", "b"]))
     ours = own.weights(Contrast(AB.model, Terms()), penalty)
-    ridge = Ridge(900 * penalty, fit_intercept=False)
+    ridge = Ridge(900 * (penalty + NEARLY_NONE), fit_intercept=False)
     lags = np.add(SAMPLING.lags, [-MARGIN / RATE, MARGIN / RATE])
     peer = ReceptiveField(*lags, RATE, estimator=ridge, fit_intercept=False)
     theirs = peer.fit(x, y - y.mean(0)).coef_.transpose(1, 2, 0)[:, MARGIN:-MARGIN]
-    np.testing.assert_allclose(ours, theirs, atol=1e-4)
+    np.testing.assert_allclose(ours / RATE, theirs, atol=1e-4)
 
 
 def test_a_model_that_is_too_wide_is_refused_with_advice():

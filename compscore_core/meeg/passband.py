@@ -1,0 +1,105 @@
+"""What a recording's filters do to a response, so that the same can be done to the design.
+
+A kernel is a filter's response to one impulse. Its length is odd, and its middle is time 0.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache
+from itertools import product
+
+import mne
+import numpy as np
+import scipy
+
+from .sampling import Sampling
+
+# A shape over the lags is left out if the band keeps less than this share of its power.
+_LEAST_POWER = 1e-4
+# In cycles of a high-pass's cutoff: how far its kernel reaches, and the shortest run that shows it.
+_REACH, _FEWEST_CYCLES = 8, 16
+# Hz. A high-pass under this takes next to nothing from a response.
+_LOWEST_CUTOFF = 0.05
+# Shares of the power that may be left in a stop band, as by stretches that were cut or bridged.
+_FLOORS = (1e-4, 1e-3, 1e-2)
+
+
+@cache
+def band_kernel(sampling: Sampling) -> np.ndarray:
+    """That of the analysis's own filter."""
+    if sampling.band is None:
+        return np.ones(1)
+    low, high = sampling.band
+    return mne.filter.create_filter(None, sampling.resample, low or None, high, verbose="error")
+
+
+@cache
+def lag_basis(sampling: Sampling, n_lags: int) -> np.ndarray:
+    """(lags, shapes): orthonormal shapes that span all that the band keeps of any response.
+
+    The default band leaves under half as many shapes as lags, and fits are so much the faster.
+    """
+    if sampling.band is None:
+        return np.eye(n_lags)
+    kernel = band_kernel(sampling)
+    among_lags = np.correlate(np.pad(kernel, (0, n_lags - 1)), kernel)
+    power, shapes = np.linalg.eigh(scipy.linalg.toeplitz(among_lags))
+    return shapes[:, power > _LEAST_POWER * power.max()]
+
+
+def through(kernel: np.ndarray, series: np.ndarray) -> np.ndarray:
+    """Filter ``series`` (any, samples). It loses half of the kernel's length at each end."""
+    if len(kernel) == 1 or not len(series):
+        return series[:, len(kernel) // 2 : series.shape[1] - len(kernel) // 2]
+    return scipy.signal.oaconvolve(series, kernel[None].astype(series.dtype), "valid", axes=1)
+
+
+def earlier_kernel(series: np.ndarray, rate: float, info: mne.Info) -> np.ndarray:
+    """That of the high-pass that ``series`` (channels, samples) had passed before it came here.
+
+    A header gives the cutoff and not the filter, so the usual filters are compared with how the
+    spectrum falls below it. If it does not fall, the header is of something else: an envelope
+    keeps the band of its carrier. A low-pass needs no kernel, as it spreads a response so little.
+    """
+    cutoff, (n_channels, n_samples) = info["highpass"] or 0, series.shape
+    is_long = n_samples * cutoff >= _FEWEST_CYCLES * rate
+    if not (n_channels and is_long and _LOWEST_CUTOFF <= cutoff < rate / 4):
+        return np.ones(1)
+    # Half octaves from an eighth of the cutoff to four times it.
+    edges = cutoff * 2 ** np.arange(-3, 2.1, 0.5)
+    edges = edges[edges <= max(min(info["lowpass"] or rate, rate / 2), 2 * cutoff)]
+    taper = np.hanning(n_samples)
+    spectra = (np.abs(scipy.fft.rfft(taper * channel / channel.std())) ** 2 for channel in series)
+    power = _in_bands(np.asarray(sum(spectra)), n_samples, edges / rate)
+    if power[:2].mean() >= power[6:8].mean():
+        return np.ones(1)
+
+    # Without the filter, the spectrum would be a straight line on these logarithmic axes.
+    line = np.linalg.qr(np.vander(np.arange(len(power) - 2.0), 2))[0]
+    kernels, misfits = list(_usual_high_passes(cutoff, rate)), {}
+    gains = [np.abs(scipy.fft.rfft(kernel, 2 * n_samples)) ** 2 for kernel in kernels]
+    for number, floor in product(range(len(kernels)), _FLOORS):
+        gain = _in_bands(gains[number], 2 * n_samples, edges / rate)
+        unfiltered = np.log(power / (gain + floor))[2:]
+        misfits[number, floor] = np.square(unfiltered - line @ (line.T @ unfiltered)).sum()
+    return kernels[min(misfits, key=misfits.__getitem__)[0]]
+
+
+def _usual_high_passes(cutoff: float, rate: float) -> Iterator[np.ndarray]:
+    """MNE's and EEGLAB's FIR, an amplifier's first-order filter, and zero-phase Butterworths."""
+    yield mne.filter.create_filter(None, rate, cutoff, None, verbose="error")
+    impulse = scipy.signal.unit_impulse(2 * round(_REACH * rate / cutoff) + 1, "mid")
+    for order in (1, 2, 4, 6):
+        sections = scipy.signal.butter(order, cutoff, "highpass", fs=rate, output="sos")
+        forward = scipy.signal.sosfilt(sections, impulse)
+        if order == 1:
+            yield forward
+        yield scipy.signal.sosfilt(sections, forward[::-1])
+
+
+def _in_bands(spectrum: np.ndarray, n_samples: int, edges: np.ndarray) -> np.ndarray:
+    """The mean of a spectrum between ``edges``, which are in cycles a sample."""
+    bins = edges * n_samples + 0.5
+    below = np.interp(bins, np.arange(len(spectrum) + 1), np.r_[0, spectrum.cumsum()])
+    return np.diff(below) / np.diff(bins)
