@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from msgspec.structs import replace
 
+from compscore_core.encoding.clusters import Cluster
 from compscore_core.encoding.estimates import Cohort
 from compscore_core.encoding.findings import Item, item_table
 from compscore_core.encoding.group import GroupResult
@@ -75,15 +76,30 @@ class MeegGroup:
             responses = evoked_by_column(items, sample.sensors, sample.sampling, sample.n_averaged)
             write_responses(paths.file(stored.RESPONSES), list(responses.values()), sidecar)
         clusters = [
-            item.labels
-            | {"test": test, "n_channels": own.size, "mass": own.mass, "p": own.p}
-            | {"peak": names[own.peak], "channels": ", ".join(names[own.members])}
+            self._cluster_row(item, test, cluster)
             for item in items
             for test, found in item.clusters.items()
-            for own in found or ()
+            for cluster in found or ()
         ]
         if clusters:
             write_table(paths.file(f"{kind}Clusters.tsv"), pd.DataFrame(clusters), sidecar, 6)
+
+    def _cluster_row(self, item: Item, test: str, cluster: Cluster) -> dict[str, object]:
+        """A cluster of a difference in effects spans lags. One of gains has none."""
+        names, row = self.sample.locations, dict(item.labels)
+        if "lag" in row:
+            by_lag = row.pop("lag") is not None
+            times = self.sample.sampling.times[cluster.layers] if by_lag else np.full(1, np.nan)
+            row |= {"lag_start": times.min(), "lag_stop": times.max()}
+        return row | {
+            "test": test,
+            "sign": "positive" if cluster.sign > 0 else "negative",
+            "n_channels": cluster.size,
+            "mass": cluster.mass,
+            "p": cluster.p,
+            "peak": names[cluster.peak],
+            "channels": ", ".join(names[cluster.members]),
+        }
 
     def n_rows(self) -> int:
         return len(self.sample.locations)

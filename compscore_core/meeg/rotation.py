@@ -23,7 +23,7 @@ import pandas as pd
 from scipy import fft, sparse, special
 
 from ..encoding.group import NullDistribution
-from ..encoding.partialling import residualised
+from ..encoding.partialling import beyond_reference
 from ..encoding.permutation import ALPHA, Inference, check_memory
 from ..encoding.terms import Contrast, Terms
 from ..progress import track
@@ -125,9 +125,8 @@ class LagRotation:
         """
         parts = [self.values[list(contrasts[0].reference.columns)]]
         for contrast in contrasts:
-            tested = self.values[list(contrast.model.columns)]
-            left = residualised(tested.to_numpy(float), parts[0].to_numpy(float), contrast.name)
-            parts.append(pd.DataFrame(_orthonormal(left), tested.index, tested.columns))
+            left = beyond_reference(self.values, contrast)[list(contrast.model.columns)]
+            parts.append(pd.DataFrame(_orthonormal(left.to_numpy(float)), left.index, left.columns))
         return pd.concat(parts, axis=1)
 
     def _along_words(

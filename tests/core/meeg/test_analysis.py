@@ -9,6 +9,7 @@ from compscore_core import DataError, MeegRun, Text, UsageError, analyse_meeg
 
 NAMES = ["Fz", "Cz", "Pz", "C3", "C4", "Oz"]
 QUICK = {"lags": (0, 0.5), "band": None, "resample": 20, "n_permutations": 199}
+QUICK["controls"] = "minimal"
 
 
 def raw_of(data, kind="eeg"):
@@ -91,7 +92,7 @@ def test_a_difference_in_latency_is_reported_and_is_not_out_of_step(story, laten
     table = quality_of(story, latencies)
     np.testing.assert_allclose(table["lag"] - table["lag"][0], latencies, atol=0.03)
     assert table["note"].isna().all()
-    assert "in step" not in caplog.text and "out of step" not in caplog.text
+    assert " step" not in caplog.text
 
 
 def test_one_whose_words_are_late_is_named_in_the_table_of_quality(story):
