@@ -1,6 +1,6 @@
 """Listeners' fMRI: Alice's real recordings, to which simulated responses are added.
 
-In all worlds but the first the controls have an effect, so a regressor that resembles them is at risk.
+The controls have an effect in nearly every world, so a regressor that resembles them is at risk.
 """
 
 from typing import Any
