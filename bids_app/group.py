@@ -186,13 +186,18 @@ class _Level:
             )
             for own in findings.comparisons
         ]
+        by_least_p = sorted(findings.between, key=lambda test: -(test.least_p or 0))
         return GroupReceipt(
             analysis=record.fingerprint,
             participants=list(subjects),
             receipts=self.analysis.checksums(task, subjects),
             inference=self.inference,
             inherited=[name for name in record.group if name not in self.given],
-            least_p=LeastP(p_fwe=result.least_p_fwe, p_participants=result.least_p_participants),
+            least_p=LeastP(
+                p_fwe=result.least_p_fwe,
+                p_participants=result.least_p_participants,
+                between={test.variable: test.least_p for test in by_least_p if test.least_p},
+            ),
             notes=[],
             excluded=[s for s in self.excluded if s in record.tasks[task].participants],
             noise_gain=noise_gain(group.cohort, self.inference.random_seed),

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import click
 import pandas as pd
+from compscore_core.lm.language import check_language
 
 from compscore_core import LanguageModelRegressor, Regressor, SignalRegressor, Text, track
 from compscore_core.compute import cache_key
@@ -40,7 +41,6 @@ from .requests import RegressorRequests
 from .scheduler import workers
 from .settings import GROUP_OPTIONS, QUESTIONS, Settings, flag
 from .sidecars import FORMAT_VERSION
-from .words.language import check_language
 
 log = logging.getLogger("compscore")
 
@@ -139,6 +139,7 @@ def run_participant(bids_dir: Path, folder: Path, settings: Settings) -> None:
             notes=notes + about_controls + about_sound + doubts + more,
             group=for_group,
             run_map=study.run_map,
+            sources=settings.sources,
             measures=study.measures if isinstance(study, Measuring) else {},
             format_version=FORMAT_VERSION,
         )

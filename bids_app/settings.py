@@ -105,6 +105,14 @@ class Settings:
         return [name for name, value in vars(self).items() if value != getattr(Settings, name)]
 
     @property
+    def sources(self) -> dict[str, list[str]]:
+        """What gave the words and sounds, by option. Files are named without their folders."""
+        options = ("annotations", "transcript", "trees", "audio", "run_map", "word_tier")
+        given = {name: getattr(self, name) for name in (*options, "word_columns")}
+        lists = {name: v if isinstance(v, tuple) else (v,) for name, v in given.items() if v}
+        return {name: [getattr(v, "name", v) for v in values] for name, values in lists.items()}
+
+    @property
     def shared(self) -> dict[str, object]:
         """Defaults for any regressor that has an option of the same name."""
         seed = {} if self.random_seed is None else {"seed": self.random_seed}

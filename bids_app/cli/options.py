@@ -61,7 +61,7 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "space": ("Use recordings in this space.", {"metavar": "LABEL"}),
     "assume_space": ("The space of recordings whose names give none.", {"metavar": "LABEL"}),
     "recordings": (
-        "Find runs by a path with * and fields, as in 'afni/{sub}/errts.{task}+tlrc.HEAD'.",
+        "Find fMRI or M/EEG runs by a path with * and fields, as in 'clean/{sub}_{task}.set'.",
         {"metavar": "PATTERN"},
     ),
     "bids_filter_file": ("JSON of pybids filters on the recordings.", {"type": _PATH}),

@@ -21,6 +21,7 @@ from ..encoding.scores import Recording, fit_participant
 from ..encoding.terms import Contrast, Terms
 from ..errors import DataError, UsageError
 from ..features import word_features
+from ..lm.language import check_language
 from ..options import check_label
 from ..registry import Registry, blaming, check_class
 from ..regressor import Regressor, distinct
@@ -117,6 +118,7 @@ class Computed:
         lists = [_created(requests, text, defaults) for requests in (tested, baseline, controls)]
         if not lists[0]:
             raise UsageError("Name at least one regressor.")
+        check_language(text, [regressor for regressors in lists for regressor in regressors])
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(cache or scratch).expanduser()
 
