@@ -22,6 +22,7 @@ from .columns import Columns, check_names, checked, grouped
 from .digests import content_digest, digest
 from .errors import DataError, PluginError, UsageError, listed
 from .lm.hub import revision
+from .lm.language import check_language
 from .lm.regressor import LanguageModelRegressor, pass_key, shared_states
 from .lm.states import States
 from .options import named_paths, option_types, option_values
@@ -49,6 +50,7 @@ def compute_regressors(
     ``origins`` names the package or file of each regressor, for messages and the record.
     A model with no value for any word is an error, or with ``allow_empty`` a warning.
     """
+    check_language(text, regressors)
     origins = {r.name: type(r).__module__ for r in regressors} | dict(origins or {})
     entries = [_Entry.of(regressor, text, origins[regressor.name]) for regressor in regressors]
     tables = {e.key: table for e in entries if (table := e.read(cache)) is not None}

@@ -1,8 +1,8 @@
 """The base class of every regressor."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, Literal, Self
 
 import pandas as pd
 
@@ -34,6 +34,21 @@ class Regressor(ABC):
     """
 
     label: str | None = field(default=None, kw_only=True)
+
+    def __new__(cls, *args: Any, **options: Any) -> Self:
+        """Note which options are given, since a dataclass cannot tell them from its defaults."""
+        regressor = super().__new__(cls)
+        positional = [option.name for option in fields(cls) if option.init and not option.kw_only]
+        vars(regressor)["_given"] = frozenset([*positional[: len(args)], *options])
+        return regressor
+
+    def was_given(self, option: str) -> bool:
+        """Whether an option was named, even if with its default value."""
+        return option in vars(self)["_given"]
+
+    def language_used(self, text: Text) -> str | None:
+        """The language that it takes this text to be in: its option ``language``, if it has one."""
+        return getattr(self, "language", None)
 
     @property
     def looks_ahead(self) -> bool:

@@ -19,6 +19,8 @@ from ..regressor import Regressor
 from ..text import Context, Text, context_span
 from .states import PREDICTIONS, STATES, Recorded, States
 
+ENGLISH_MODEL = "openai-community/gpt2"
+
 
 @dataclass(frozen=True, kw_only=True)
 class LanguageModelRegressor(Regressor):
@@ -27,7 +29,7 @@ class LanguageModelRegressor(Regressor):
     needs: ClassVar[tuple[str, ...]] = ()
     """Any of log_probabilities, next_token, hidden, ffn_activations, ffn_outputs and attention."""
 
-    model: str = "openai-community/gpt2"
+    model: str = ENGLISH_MODEL
     layers: str = "all"
     weights: Literal["trained", "random"] = "trained"
     context: Context = "sentence"

@@ -33,6 +33,9 @@ class Frequency(Regressor):
         if self.table is None and (self.column, self.total) != (None, None):
             raise UsageError("Options column and total of regressor frequency need table=FILE.")
 
+    def language_used(self, text: Text) -> str | None:
+        return None if self.table else self.language
+
     def compute(self, text: Text) -> pd.DataFrame:
         words = pd.Series(text.words)
         spelt = words[[any(c.isalnum() for c in word) for word in words]]
@@ -47,7 +50,12 @@ class Frequency(Regressor):
         # wordfreq would fall back to the nearest language without a word.
         if self.language not in wordfreq.available_languages():
             known = ", ".join(sorted(wordfreq.available_languages()))
-            raise UsageError(f"wordfreq has no language {self.language!r}. Choose from {known}.")
+            raise UsageError(
+                f"wordfreq has no language {self.language!r}. Choose from {known}. For another, "
+                "give your own counts with --regressor or --baseline frequency:table=FILE. Or do "
+                "without frequency: name your regressors with --regressor and, in an analysis, "
+                "give --controls minimal (for reading times, --controls none)."
+            )
         try:
             zipf = words.map(lambda word: wordfreq.zipf_frequency(word, self.language))
         except ImportError:

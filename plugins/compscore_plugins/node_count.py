@@ -27,12 +27,16 @@ class NodeCount(Regressor):
     looks_ahead = True
     language: str = "en"
 
+    def language_used(self, text: Text) -> str | None:
+        """Only the parser has a language."""
+        return None if (text.table["tree"] != "").any() else self.language
+
     def compute(self, text: Text) -> pd.DataFrame:
         table = text.table
         spelt = np.array([Text.letters(word) for word in text.words], object)
         spoken = (s.start + np.flatnonzero(spelt[s] != "") for s in text.spans("sentence"))
         sentences = [table.iloc[rows] for rows in spoken if len(rows)]
-        given = bool((table["tree"] != "").any())
+        given = self.language_used(text) is None
         parses = _given(table, sentences) if given else self._parsed(table, sentences)
         counts = np.full((len(text), 3), np.nan)
         for sentence, (brackets, tokens) in zip(sentences, parses, strict=True):
