@@ -12,6 +12,7 @@ import stopwordsiso
 import wordfreq
 
 UNNAMED = "und"  # ISO 639's code for an undetermined language.
+_LISTED = sorted(wordfreq.available_languages("small"))
 _FEWEST_WORDS = 5
 _SAMPLE = 5000
 # A language's 200 commonest words make up about 40% of its texts.
@@ -61,7 +62,7 @@ def identify(counts: Counter[str]) -> str | None:
 
 
 def has_frequencies(language: str) -> bool:
-    return language in wordfreq.available_languages("small")
+    return language in _LISTED
 
 
 def has_common_words(counts: Counter[str], language: str) -> bool:
@@ -84,7 +85,7 @@ def _common_share(counts: Counter[str], language: str) -> float:
 
 def _by_frequencies(counts: Counter[str]) -> str | None:
     english, likelihoods = _frequencies("en"), {}
-    for language in wordfreq.available_languages("small"):
+    for language in _LISTED:
         listed = _frequencies(language)
         telling = {word for word in counts if listed.get(word, 0) > 10 * english.get(word, 0)}
         is_telling = _share(counts, telling.__contains__) >= _LEAST_TELLING
