@@ -8,12 +8,14 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from compscore_core.atomic import remove_partials
 from compscore_core.encoding.scores import fit_participant
 from compscore_core.errors import CompscoreError, DataError, MissingInputError, UsageError, listed
 from compscore_core.threads import Spread
 
 from .modality import Job, Study
 from .notes import taking_notes
+from .older import archive
 from .output.analysis import Analysis
 from .output.inventory import Inventory
 from .output.layout import ParticipantTask
@@ -21,6 +23,7 @@ from .output.records import Receipt
 from .output.update import Update, clear_outdated_groups
 from .presets.preset import Preset
 from .report.pages import Report
+from .sidecars import FORMAT_VERSION
 
 log = logging.getLogger("compscore")
 
@@ -110,7 +113,8 @@ def _draw(report: Report | None, subject: str) -> None:
         return
     analysis = report.analysis
     finished = any(analysis.is_current(ParticipantTask(subject, t)) for t in analysis.record.tasks)
-    if finished and not analysis.layout.participant_report(subject).exists():
+    if finished and not analysis.has_page(analysis.layout.participant_report(subject)):
+        remove_partials(analysis.layout.participant(ParticipantTask(subject, "")).figures)
         with _DRAWING:
             report.write_participant(subject)
 
@@ -127,6 +131,7 @@ def _run(own: Plan, update: Update, preset: Preset) -> bool:
         fits = fit_participant(recording, values, analysis.record.contrasts)
         preset_fits = preset.fit(recording, values, analysis.record.models)
         # Only now is the analysis known to work, so only now may it replace another.
+        archive(analysis.folder)
         update.commit()
         analysis.withdraw(who)
         analysis.clear_participant(who)
@@ -147,6 +152,7 @@ def _is_up_to_date(analysis: Analysis, who: ParticipantTask, inputs: str) -> boo
     if not (analysis.is_current(who) and analysis.layout.participant(who).scores.exists()):
         return False
     try:
-        return analysis.verified(who, Receipt).inputs == inputs
+        receipt = analysis.verified(who, Receipt)
     except DataError:
         return False
+    return receipt.inputs == inputs and receipt.format_version == FORMAT_VERSION

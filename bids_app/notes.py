@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from compscore_core.paths import without_folders
+
 _listeners: ContextVar[tuple[list[str], ...]] = ContextVar("listeners", default=())
 
 
 def _keep(record: logging.LogRecord) -> bool:
     if record.levelno >= logging.WARNING:
         for notes in _listeners.get():
-            notes.append(record.getMessage())
+            notes.append(without_folders(record.getMessage()))
     return True
 
 
@@ -20,7 +22,10 @@ logging.getLogger("compscore").addFilter(_keep)
 
 @contextmanager
 def taking_notes() -> Iterator[list[str]]:
-    """Yield a list that gets each warning of this thread. The warnings are still shown."""
+    """Yield a list that gets each warning of this thread. The warnings are still shown.
+
+    Reports are shared, so a note gives a file's name where the terminal gives its path.
+    """
     notes: list[str] = []
     token = _listeners.set((*_listeners.get(), notes))
     try:

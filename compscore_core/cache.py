@@ -14,6 +14,7 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from .atomic import atomic
+from .paths import without_folders
 
 log = logging.getLogger("compscore")
 
@@ -82,6 +83,8 @@ class Cache:
                     raise ValueError("a checksum differs")
                 table = pd.DataFrame(entry["values"], columns=entry["names"].tolist())
                 table.attrs = json.loads(entry["attrs"].item())
+        except MemoryError:
+            raise
         except Exception:  # What a damaged archive raises depends on the byte that changed.
             log.warning("The cache entry %s is damaged, so it is computed again.", path)
             path.unlink(missing_ok=True)
@@ -95,5 +98,5 @@ class Cache:
                 partial,
                 values=table.to_numpy(),
                 names=np.array(list(table.columns)),
-                attrs=json.dumps(table.attrs),
+                attrs=json.dumps(without_folders(table.attrs)),
             )

@@ -13,6 +13,7 @@ import webencodings
 
 from .atomic import atomic
 from .errors import CompscoreError, DataError, MissingInputError
+from .paths import without_folders
 
 LARGEST_FILE = 2_000_000_000
 _FENCED = re.compile(r"(\s*)```\w*(?=[\r\n])(.*[\r\n])```\s*", re.DOTALL)
@@ -100,10 +101,18 @@ def read_json(path: Path) -> dict[str, Any]:
     return content
 
 
+def as_written(content: Mapping[str, Any]) -> dict[str, Any]:
+    """What a JSON file of ours holds of ``content``: plain values, and no absolute path."""
+    return without_folders(json.loads(json.dumps(content, allow_nan=False, default=str)))
+
+
+def json_bytes(content: Mapping[str, Any]) -> bytes:
+    return (json.dumps(as_written(content), indent=2, ensure_ascii=False) + "\n").encode()
+
+
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
     with atomic(path) as partial:
-        text = json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False, default=str)
-        partial.write_text(text + "\n", encoding="utf-8")
+        partial.write_bytes(json_bytes(content))
 
 
 def sidecar_path(path: Path) -> Path:

@@ -17,6 +17,7 @@ from . import hookspec, options
 from .digests import digest
 from .errors import CompscoreError, MissingInputError, PluginError, UsageError, listed
 from .files import require
+from .memory import is_out_of_memory
 from .regressor import Regressor, SignalRegressor
 
 
@@ -94,6 +95,8 @@ def blaming(culprit: str) -> Iterator[None]:
     except CompscoreError:
         raise
     except (Exception, SystemExit) as error:
+        if is_out_of_memory(error):
+            raise MemoryError(f"{culprit}: {error}") from error
         core = str(Path(__file__).parent)
         frames = traceback.extract_tb(error.__traceback__)[1:]
         outside = [f for f in frames if not f.filename.startswith((core, "<"))]

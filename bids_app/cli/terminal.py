@@ -15,6 +15,7 @@ import click
 
 from compscore_core import errors, progress
 from compscore_core.files import cannot_read
+from compscore_core.memory import is_out_of_memory, memory_limit
 
 from .options import expand_lists
 
@@ -135,7 +136,17 @@ def run(command: click.Command, name: str, arguments: list[str] | None) -> int:
     except errors.CompscoreError as error:
         log.error("%s", error)
         return _STATUS.get(type(error), Exit.BAD_DATA)
-    except OSError as error:
+    except Exception as error:
+        if is_out_of_memory(error):
+            log.error(
+                "Out of memory (%s). This job may use %.1f GiB. Give it more, or use less with "
+                "--nprocs 1, fewer permutations or a smaller model. Finished work is kept.",
+                str(error).partition("\n")[0] or "MemoryError",
+                memory_limit() / 2**30,
+            )
+            return Exit.USAGE
+        if not isinstance(error, OSError):
+            raise
         if _is_failed_read(error):
             log.error("%s", cannot_read(error.filename, error))
             return Exit.MISSING_INPUT

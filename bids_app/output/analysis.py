@@ -1,5 +1,6 @@
 """An output folder with the one analysis that it holds: reading it, and clearing what is stale."""
 
+import glob
 import itertools
 import os
 from collections.abc import Mapping, Sequence
@@ -7,20 +8,20 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 import pandas as pd
 from filelock import FileLock
 
+from compscore_core.atomic import atomic, remove_partials
 from compscore_core.columns import file_label, standardised
-from compscore_core.digests import digest
 from compscore_core.errors import DataError, MissingInputError
-from compscore_core.files import read_json, sidecar_path
+from compscore_core.files import json_bytes, read_json, sidecar_path
 from compscore_core.signals import with_signals
 from compscore_core.stimuli import Stimuli
 
-from ..sidecars import FORMAT_VERSION, has_digest, write_sidecar
+from ..sidecars import FORMAT_VERSION, has_digest, is_edited, write_sidecar
 from .inventory import Inventory
 from .layout import OutputLayout, ParticipantTask
 from .records import AnalysisRecord, GroupReceipt, Receipt, RegressorRecord
@@ -28,8 +29,6 @@ from .regressor_tables import read_regressors, read_words
 from .signal_tables import read_signal_table
 
 AnyReceipt = TypeVar("AnyReceipt", bound=Receipt)
-# Every report has this in its header, and so do those of release 1.
-REPORT_MARK = b'<p class="brand">compscore '
 
 
 @dataclass(frozen=True)
@@ -131,16 +130,35 @@ class Analysis:
         try:
             content = read_json(path)
             receipt = msgspec.convert(content, kind)
-            if receipt.checksum in ("", _checksum(content)):
+            if not is_edited(content):
                 return receipt
         except (DataError, msgspec.ValidationError):
             pass
         raise altered(path)
 
     def write_receipt(self, who: ParticipantTask, receipt: Receipt) -> None:
-        content = receipt.as_json()
-        content["Checksum"] = _checksum(content)
-        write_sidecar(self.layout.participant(who).receipt, content)
+        write_sidecar(self.layout.participant(who).receipt, receipt.as_json())
+
+    def write_record(self) -> None:
+        self._write(self.layout.record, json_bytes(self.record.as_json()))
+
+    def write_page(self, path: Path, text: str) -> Path:
+        """Write a report or the methods paragraph. One that the user has edited is set aside."""
+        self._write(path, text.encode())
+        return path
+
+    def has_page(self, path: Path) -> bool:
+        """Whether compscore wrote this page for the present results, and it is still there."""
+        return path.exists() and self.layout.inventory(path).exists()
+
+    def remove_page(self, path: Path) -> None:
+        Inventory(self.layout.inventory(path)).clear()
+
+    def _write(self, path: Path, content: bytes) -> None:
+        with self.lock(), Inventory(self.layout.inventory(path)).recording():
+            remove_partials(path.parent, glob.escape(path.name))
+            with atomic(path) as partial:
+                partial.write_bytes(content)
 
     def is_current(self, who: ParticipantTask) -> bool:
         """Whether the participant is finished, with this analysis's regressors, words and times."""
@@ -151,7 +169,7 @@ class Analysis:
         task = self.record.tasks.get(who.task)
         placement = task and task.placements.get(who.subject)
         timed_alike = not placement or placement == receipt.placement
-        return receipt.analysis == self.record.fingerprint and timed_alike
+        return receipt.analysis in (self.record.fingerprint, self.record.formerly) and timed_alike
 
     def verified(self, who: ParticipantTask, kind: type[AnyReceipt]) -> AnyReceipt:
         """The participant's receipt. It is an error if a file that it lists has changed since."""
@@ -172,7 +190,8 @@ class Analysis:
         except (DataError, MissingInputError, msgspec.ValidationError):
             return None
         current = (
-            receipt.analysis == self.record.fingerprint
+            content.get("FormatVersion") == FORMAT_VERSION
+            and receipt.analysis == self.record.fingerprint
             and all(self.is_current(ParticipantTask(s, task)) for s in receipt.participants)
             and receipt.receipts == self.checksums(task, receipt.participants)
         )
@@ -185,10 +204,11 @@ class Analysis:
     def withdraw(self, who: ParticipantTask) -> None:
         """Keep the group level from using a participant's results, without removing them."""
         self.layout.participant(who).receipt.unlink(missing_ok=True)
-        _remove_report(self.layout.participant_report(who.subject))
+        self.remove_page(self.layout.participant_report(who.subject))
 
     def clear_participant(self, who: ParticipantTask) -> None:
         paths = self.layout.participant(who)
+        paths.remove_partials()
         if paths.inventory.exists():
             self.withdraw(who)
             Inventory(paths.inventory).clear()
@@ -197,11 +217,13 @@ class Analysis:
 
     def clear_group(self, task: str, former_tasks: Sequence[str] = ()) -> None:
         """Remove a task's group results, with its comparisons with present and former tasks."""
-        _remove_report(self.layout.group_report)
+        self.remove_page(self.layout.group_report)
+        paths = self.layout.group(task)
+        paths.remove_partials()
         for a, b in itertools.permutations({*self.record.tasks, *former_tasks}, 2):
             if task in (a, b):
                 Inventory(self.layout.group(a, b).inventory).clear()
-        Inventory(self.layout.group(task).inventory).clear()
+        Inventory(paths.inventory).clear()
 
 
 def altered(path: Path) -> DataError:
@@ -209,13 +231,3 @@ def altered(path: Path) -> DataError:
     return DataError(
         f"{path} is missing, damaged or edited. Run the participant level to make it again."
     )
-
-
-def _checksum(content: dict[str, Any]) -> str:
-    added_later = ("Checksum", "FormatVersion", "SoftwareVersions")
-    return digest({key: value for key, value in content.items() if key not in added_later})
-
-
-def _remove_report(path: Path) -> None:
-    if path.is_file() and REPORT_MARK in path.read_bytes():
-        path.unlink(missing_ok=True)

@@ -1,13 +1,13 @@
-"""The list of the files that compscore wrote, which are the only ones that it ever removes."""
+"""The list of the files that compscore wrote, the only ones that it ever removes or replaces."""
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from compscore_core.atomic import final_path, on_write
+from compscore_core.atomic import on_write, set_aside
 from compscore_core.digests import content_digest
 from compscore_core.errors import listed
 
@@ -25,19 +25,22 @@ class Inventory:
 
     @contextmanager
     def recording(self) -> Iterator[None]:
-        """List every file that is written within this block."""
-        token = on_write.set(self.add)
+        """List every file that is written within this block.
+
+        A file that stands in its way, and is not listed as it is, is the user's. It is set aside.
+        """
+        token = on_write.set(self._admit)
         try:
             yield
         finally:
             on_write.reset(token)
 
-    def add(self, file: Path, content: Path | None = None) -> None:
-        """List ``file``. If it is not in place yet, ``content`` is where its bytes are."""
-        name = Path(os.path.relpath(file, self.path.parent)).as_posix()
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        with self.path.open("a", encoding="utf-8") as lines:
-            lines.write(f"\n{content_digest(content or file)} {name}")
+    def add(self, file: Path) -> None:
+        """List a file as it is now."""
+        self._append(file, content_digest(file))
+
+    def files(self) -> list[Path]:
+        return list(self._listed())
 
     def altered(self) -> list[Path]:
         """The listed files that are gone, or that no longer hold what was written."""
@@ -47,20 +50,35 @@ class Inventory:
             if not (file.is_file() and content_digest(file) in digests)
         ]
 
-    def clear(self) -> None:
-        """Remove the listed files. One that was edited is the user's work now, so it stays."""
-        files, altered = set(self._listed()), set(self.altered())
+    def clear(self, spared: Collection[Path] = ()) -> None:
+        """Remove the listed files but the ``spared``. One that was edited is the user's now."""
+        files, altered = set(self._listed()) - set(spared), set(self.altered())
         for file in files - altered:
             file.unlink(missing_ok=True)
-        self.path.unlink(missing_ok=True)
-        if edited := sorted(file for file in altered if file.exists()):
-            log.info("Not removed, since compscore did not leave them so: %s.", listed(edited))
+        if not spared:
+            self.path.unlink(missing_ok=True)
+        if edited := sorted(file for file in files & altered if file.exists()):
+            log.info("Not removed, since they were edited: %s.", listed(edited))
         for folder in {file.parent for file in files}:
-            for hidden in folder.glob(".*"):
-                if hidden not in files and final_path(hidden) in files:
-                    hidden.unlink(missing_ok=True)
             with suppress(OSError):  # Only an empty folder can be removed.
                 folder.rmdir()
+
+    def _admit(self, file: Path, content: Path) -> None:
+        """List ``file``, whose bytes are still at ``content``, and make way for it."""
+        new = content_digest(content)
+        if os.path.lexists(file):
+            known = self._listed().get(Path(os.path.normpath(file)), set())
+            if not (file.is_file() and content_digest(file) in {new, *known}):
+                set_aside(file)
+            if new in known:
+                return
+        self._append(file, new)
+
+    def _append(self, file: Path, digest: str) -> None:
+        name = Path(os.path.relpath(file, self.path.parent)).as_posix()
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with self.path.open("a", encoding="utf-8") as lines:
+            lines.write(f"\n{digest} {name}")
 
     def _listed(self) -> dict[Path, set[str]]:
         """Each file's digests. It has several if it was written more than once."""

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from compscore_core.atomic import remove_partials
+
 from ..sidecars import ANALYSIS_RECORD
 
 
@@ -21,13 +23,15 @@ class ParticipantTask(NamedTuple):
 class ResultPaths:
     """The files of one task's results, which are a participant's or the group's.
 
-    Their names all begin with ``stem``, such as `sub-01_task-story`.
+    Their names all begin with ``stem``, such as `sub-01_task-story`. A named group's
+    inventory has that ``group_name`` in its own, so that a copy of a folder is no group.
     """
 
     task: str
     folder: Path
     stem: str
     figures: Path
+    group_name: str | None = None
 
     def file(self, ending: str) -> Path:
         return self.folder / f"{self.stem}_{ending}"
@@ -41,6 +45,11 @@ class ResultPaths:
         )
         return self.figures / f"{self.stem}{own}.png"
 
+    def remove_partials(self) -> None:
+        """Remove the half-written files that a killed job left of these results."""
+        for folder in (self.folder, self.figures):
+            remove_partials(folder, f"{self.stem}_*")
+
     @property
     def scores(self) -> Path:
         return self.file("scores.tsv")
@@ -51,7 +60,8 @@ class ResultPaths:
 
     @property
     def inventory(self) -> Path:
-        return self.folder / f".{self.stem}.inventory"
+        owner = f"group-{self.group_name}_" if self.group_name else ""
+        return self.folder / f".{owner}{self.stem}.inventory"
 
 
 class OutputLayout:
@@ -61,7 +71,7 @@ class OutputLayout:
     """
 
     def __init__(self, folder: Path, datatype: str = "", group_name: str | None = None) -> None:
-        self.folder, self.datatype = folder, datatype
+        self.folder, self.datatype, self.group_name = folder, datatype, group_name
         self.description = folder / "dataset_description.json"
         self.bidsignore = folder / ".bidsignore"
         self.record = folder / ANALYSIS_RECORD
@@ -69,8 +79,11 @@ class OutputLayout:
         self.citation = (self.group_folder if group_name else folder / "logs") / "CITATION.md"
         self.regressor_inventory = folder / "logs" / ".regressors.inventory"
         self.group_report = self.group_folder.with_suffix(".html")
+        self.archive = folder / "logs" / "format-1-results.zip"
         self.explore = folder / "explore"
         self.cache = folder / ".cache"
+        # Their files are written only under the folder's lock.
+        self.shared_folders = (folder, folder / "logs", folder / "regressors")
 
     def participant(self, who: ParticipantTask) -> ResultPaths:
         own = self.folder / f"sub-{who.subject}"
@@ -79,7 +92,8 @@ class OutputLayout:
     def group(self, task: str, versus: str | None = None) -> ResultPaths:
         """A task's group results or, with ``versus``, those of comparing it with another task."""
         stem = f"task-{task}_desc-vs{versus}" if versus else f"task-{task}"
-        return ResultPaths(task, self.group_folder, stem, self.group_folder / "figures")
+        folder = self.group_folder
+        return ResultPaths(task, folder, stem, folder / "figures", self.group_name)
 
     def group_names(self) -> list[str | None]:
         """The name of each group that has a folder here. The plain group's is None."""
@@ -93,6 +107,10 @@ class OutputLayout:
 
     def participant_report(self, subject: str) -> Path:
         return self.folder / f"sub-{subject}.html"
+
+    def inventory(self, file: Path) -> Path:
+        """The inventory of a file that stands alone, such as a report or the record."""
+        return self.folder / "logs" / f".{'_'.join(file.relative_to(self.folder).parts)}.inventory"
 
     def lock(self, subject: str | None = None) -> Path:
         """The lock of one participant's files or, with no subject, of what all share."""

@@ -4,16 +4,20 @@ In JSON each field is spelt in PascalCase. A field that has a default is absent 
 which may be because release 1 wrote them.
 """
 
+import os
 from dataclasses import asdict
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from compscore_core.columns import Columns, Family, Model, families
-from compscore_core.digests import digest
+from compscore_core.digests import content_digest, digest
 from compscore_core.encoding.permutation import Inference
 from compscore_core.encoding.terms import Contrast, Terms
+from compscore_core.errors import MissingInputError
+from compscore_core.files import as_written
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True, rename="pascal", omit_defaults=True):
@@ -36,6 +40,13 @@ class SignalRecord(Record, frozen=True, kw_only=True):
     missing_samples: int
 
 
+class FileRecord(Record, frozen=True, kw_only=True):
+    """The digests of a file's absolute path and, if it was at hand, of its content."""
+
+    place: str
+    digest: str | None = None
+
+
 class RegressorRecord(Record, frozen=True, kw_only=True):
     """How a regressor was computed, and its place in the analysis.
 
@@ -43,6 +54,8 @@ class RegressorRecord(Record, frozen=True, kw_only=True):
     values       the digest of what came out, against which its table is checked
     context      what a language model really read at once
     start_token  the token that the model read before each context
+    files        for each option that was an absolute path, and is recorded as a name alone
+    withheld     why its stored values are known to be wrong. It is then not tested.
     """
 
     name: str
@@ -60,11 +73,37 @@ class RegressorRecord(Record, frozen=True, kw_only=True):
     context: str | None = None
     start_token: str | None = None
     signal: SignalRecord | None = None
+    files: dict[str, FileRecord] = {}
+    withheld: str | None = None
 
     @classmethod
     def of(cls, columns: Columns, tested: bool, baseline: bool) -> "RegressorRecord":
-        own = {"Models": columns.models, "Tested": tested, "Baseline": baseline}
-        return msgspec.convert(msgspec.to_builtins(columns.provenance | own), cls)
+        role = {"Models": columns.models, "Tested": tested, "Baseline": baseline}
+        record = msgspec.convert(msgspec.to_builtins(columns.provenance | role), cls)
+        return msgspec.convert(as_written(record.without_paths().as_json()), cls)
+
+    def without_paths(self) -> "RegressorRecord":
+        """With a name and digests for each option that is an absolute path."""
+        paths = {key: Path(value) for key, value in self.options.items() if _is_path(value)}
+        files = {
+            key: FileRecord(place=_place(path), digest=_content(path))
+            for key, path in paths.items()
+        }
+        options = self.options | {key: path.name for key, path in paths.items()}
+        return msgspec.structs.replace(self, options=options, files=self.files | files)
+
+    def located_options(self, *folders: Path) -> dict[str, str]:
+        """The options as they were given, with each file found again in one of ``folders``.
+
+        A name alone might mean another file, or a model of the hub. So one not found is an error.
+        """
+        options = {key: str(value) for key, value in self.options.items() if value is not None}
+        for key, file in self.files.items():
+            paths = (folder.absolute() / options[key] for folder in folders)
+            if not (found := next((path for path in paths if _place(path) == file.place), None)):
+                raise MissingInputError(f"The {key} of regressor {self.name} is not at hand.")
+            options[key] = str(found)
+        return options
 
     @property
     def columns(self) -> list[str]:
@@ -115,6 +154,8 @@ class AnalysisRecord(Record, frozen=True, kw_only=True, dict=True):
     notes     warnings about the dataset as a whole
     measures  in reading, the units of each measure as it is analysed
     updating  true only while the regressors' tables are being rewritten
+    sources   by option, the names of the files, tiers and columns that gave the words and sounds
+    formerly  its fingerprint in format 1, which receipts hold until their participant is refitted
     """
 
     datatype: str
@@ -130,19 +171,22 @@ class AnalysisRecord(Record, frozen=True, kw_only=True, dict=True):
     measures: dict[str, str] = {}
     updating: bool = False
     run_map: RunMapRecord | None = None
+    sources: dict[str, list[str]] = {}
+    formerly: str | None = None
 
     @cached_property
     def fingerprint(self) -> str:
         """A participant's results are current only if they were made under this digest.
 
         It covers the regressors' values, so that a new cache key alone outdates no one. Release 1
-        recorded no values, and its keys stand in for them.
+        recorded no values, and its keys stand in for them. `controls` only names some of them.
         """
         regressors = [
-            [r.values or r.key, list(map(asdict, r.models)), r.tested, r.baseline]
+            [r.withheld or r.values or r.key, list(map(asdict, r.models)), r.tested, r.baseline]
             for r in self.regressors
         ]
-        return digest(self.settings, self.words or self.text, regressors)
+        settings = {key: value for key, value in self.settings.items() if key != "controls"}
+        return digest(settings, self.words or self.text, regressors)
 
     @property
     def preset(self) -> str | None:
@@ -150,7 +194,7 @@ class AnalysisRecord(Record, frozen=True, kw_only=True, dict=True):
 
     @property
     def tested(self) -> list[RegressorRecord]:
-        return [regressor for regressor in self.regressors if regressor.tested]
+        return [r for r in self.regressors if r.tested and not r.withheld]
 
     @property
     def models(self) -> list[Model]:
@@ -189,7 +233,7 @@ class AnalysisRecord(Record, frozen=True, kw_only=True, dict=True):
     def provenance(self) -> dict[str, Any]:
         """What the sidecar of every result says of the analysis."""
         shown = ["Name", "Options", "Package", "ModelRevision", "LooksAhead", "Key"]
-        shown += ["Context", "StartToken"]
+        shown += ["Context", "StartToken", "Files", "Withheld"]
         regressors = [regressor.as_json() for regressor in self.regressors]
         return {
             "Settings": self.settings,
@@ -210,6 +254,7 @@ class Receipt(Record, frozen=True, kw_only=True):
     stored     the digest of each file that the group level reads, by the end of its name
     folds      how many folds there were, each of which ``held_out`` some of these, such as blocks
     notes      the warnings that arose
+    confounds_lost  whether confounds were removed that the stored recording lacks
     checksum   a digest of the rest of the receipt
     """
 
@@ -220,7 +265,9 @@ class Receipt(Record, frozen=True, kw_only=True):
     folds: int = 0
     held_out: str = ""
     notes: tuple[str, ...] = ()
+    confounds_lost: bool = False
     checksum: str = ""
+    format_version: int = 0
 
     @property
     def digests(self) -> dict[str, str]:
@@ -229,10 +276,14 @@ class Receipt(Record, frozen=True, kw_only=True):
 
 
 class LeastP(Record, frozen=True, kw_only=True, rename=None):
-    """The smallest p that each test could have given. That of ``p_fwe`` is by model."""
+    """The smallest p that each test could have given. That of ``p_fwe`` is by model.
+
+    That of ``between`` is by each variable whose labels were permuted.
+    """
 
     p_fwe: dict[str, float]
     p_participants: float
+    between: dict[str, float] = {}
 
 
 class Units(Record, frozen=True, kw_only=True):
@@ -286,3 +337,18 @@ class GroupReceipt(Record, frozen=True, kw_only=True, omit_defaults=False):
     clusters: bool = False
     units: Units | None = None
     sign_flip: Inference | None = None
+
+
+def _is_path(value: object) -> bool:
+    """Text such as / or /a/ is no path, unless there is such a file."""
+    if not isinstance(value, str) or Path(value).parts[:1] not in [(Path(value).anchor,), ("..",)]:
+        return False
+    return len(Path(value).parts) > 2 or (bool(Path(value).name) and os.path.lexists(value))
+
+
+def _place(path: Path) -> str:
+    return digest(os.path.abspath(path))  # noqa: PTH100
+
+
+def _content(path: Path) -> str | None:
+    return content_digest(path) if path.exists() else None

@@ -42,12 +42,12 @@ def values_digest(values: pd.DataFrame) -> str:
 def read_regressors(tables: dict[Path, int], regressors: Sequence[RegressorRecord]) -> pd.DataFrame:
     """The regressors' columns over the whole Text. ``tables`` gives each file's number of words.
 
-    A signal has no value for a word, so its columns are NaN.
+    A signal has no value for a word, so its columns are NaN. So are those that are withheld.
     """
     every = [name for regressor in regressors for name in regressor.columns]
     if not tables:
         return pd.DataFrame(columns=every, dtype=float)
-    regressors = [regressor for regressor in regressors if not regressor.signal]
+    regressors = [r for r in regressors if not (r.signal or r.withheld)]
     names = [name for regressor in regressors for name in regressor.columns]
     parts = [_read(path, n_words, names) for path, n_words in tables.items()]
     if any(regressor.values is None for regressor in regressors):

@@ -5,21 +5,21 @@ run that analyses nobody changes nothing.
 """
 
 import itertools
-import json
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import pandas as pd
 from msgspec.structs import replace
 
 from compscore_core import __version__
-from compscore_core.atomic import atomic
+from compscore_core.atomic import atomic, remove_partials
 from compscore_core.columns import check_names
 from compscore_core.errors import DataError, MissingInputError, UsageError, listed
-from compscore_core.files import write_json
+from compscore_core.files import as_written, write_json
 
 from ..settings import flag
 from ..sidecars import BIDS_VERSION
@@ -29,7 +29,6 @@ from .inventory import Inventory
 from .layout import OutputLayout, ParticipantTask
 from .records import AnalysisRecord, RegressorRecord
 from .regressor_tables import values_digest, write_regressor_table
-from .release1 import take_inventory
 from .signal_tables import samples_digest, write_signal_table
 
 log = logging.getLogger("compscore")
@@ -59,7 +58,7 @@ def check_folder(folder: Path, settings: dict[str, Any], overwrite: bool) -> Non
         raise UsageError(f"{folder} holds another dataset. Choose a new or empty folder.")
     if old and not overwrite:
         # A setting that the folder lacks is one that its release did not have.
-        before, now = old.record.settings, as_stored(settings)
+        before, now = as_stored(old.record.settings), as_stored(settings)
         if changed := [key for key in before if before[key] != now.get(key)]:
             changes = listed(f"{flag(k)} was {before[k]} and is now {now.get(k)}" for k in changed)
             raise UsageError(
@@ -69,7 +68,7 @@ def check_folder(folder: Path, settings: dict[str, Any], overwrite: bool) -> Non
 
 def as_stored(settings: dict[str, Any]) -> dict[str, Any]:
     """What JSON makes of the settings, so that they compare equal to those read from a folder."""
-    return json.loads(json.dumps(settings, default=str))
+    return as_written(settings)
 
 
 def left_unnamed(old: Analysis, named: Sequence[RegressorRecord]) -> list[RegressorRecord]:
@@ -124,7 +123,8 @@ class Update:
             for r in record.regressors
         ]
         values = values.reindex(columns=[name for r in regressors for name in r.columns])
-        record = replace(record, regressors=regressors)
+        written = as_written(replace(record, regressors=regressors).as_json())
+        record = msgspec.convert(written, AnalysisRecord)
         analysis = Analysis(folder, record, values, samples, spelling=words.text.words)
         return cls(analysis, words, old.record.fingerprint if old else None, overwrite)
 
@@ -138,6 +138,8 @@ class Update:
                 raise UsageError(
                     f"Another job gave {new.folder} other regressors meanwhile. Run this one again."
                 )
+            for folder in layout.shared_folders:
+                remove_partials(folder)
             inventory = Inventory(layout.regressor_inventory)
             rewrite = (
                 old is None
@@ -149,9 +151,8 @@ class Update:
                 or (self.overwrite and bool(inventory.altered()))
             )
             if old and (rewrite or old.record != new.record or self.overwrite):
-                take_inventory(old)
                 if rewrite:
-                    write_json(layout.record, replace(old.record, updating=True).as_json())
+                    Analysis(old.folder, replace(old.record, updating=True)).write_record()
                 if self.overwrite:
                     _clear_participants(old, new)
                 clear_outdated_groups(new, list(old.record.tasks))
@@ -160,7 +161,7 @@ class Update:
                 with inventory.recording():
                     self._write_tables()
             if rewrite or (old and old.record != new.record):
-                write_json(layout.record, new.record.as_json())
+                new.write_record()
             _describe(layout)
 
     def _write_tables(self) -> None:
@@ -187,8 +188,9 @@ def clear_outdated_groups(analysis: Analysis, tasks: Sequence[str]) -> None:
             if own.layout.group(task).inventory.exists() and not own.group_receipt(task):
                 own.clear_group(task, tasks)
                 log.info(
-                    "Removed the outdated group results of task %s from %s. Run that level again.",
-                    *(task, own.layout.group_folder),
+                    "Removed the outdated group results of task %s from %s.",
+                    task,
+                    own.layout.group_folder,
                 )
 
 
@@ -219,18 +221,24 @@ def _merged(old: Analysis, record: AnalysisRecord) -> AnalysisRecord:
             f"The words have changed since {old.folder} got {listed(r.name for r in unnamed)}. "
             f"Name those regressors again, so that they are computed anew. {_REPLACE}"
         )
-    for held in old.record.regressors:
+    for held in map(RegressorRecord.without_paths, old.record.regressors):
         if (again := _replacement(held, fresh)) is None:
             merged.append(held)
             continue
         before, now = ({"name": r.name} | r.options for r in (held, again))
         # A file counts by its content, wherever it is mounted.
         changed = [key for key in before.keys() & now.keys() if before[key] != now[key]]
-        if changed and held.key != again.key:
-            changes = listed(f"{key} was {before[key]} and is now {now[key]}" for key in changed)
+        changes = [f"{key} was {before[key]} and is now {now[key]}" for key in changed]
+        changes += [
+            f"{key} was another {now[key]}"
+            for key in held.files.keys() & again.files.keys() - set(changed)
+            if held.files[key].place != again.files[key].place
+            and held.files[key].digest not in (None, again.files[key].digest)
+        ]
+        if changes and held.key != again.key:
             raise UsageError(
-                f"{old.folder} has regressor {held.name} with other options: {changes}. To have "
-                f"both, give this one a label, as in {again.name}:label=other. {_REPLACE}"
+                f"{old.folder} has regressor {held.name} with other options: {listed(changes)}. "
+                f"To have both, give this one a label, as in {again.name}:label=other. {_REPLACE}"
             )
         fresh.remove(again)
         merged.append(replace(again, tested=again.tested or held.tested))

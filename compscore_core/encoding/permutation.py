@@ -1,12 +1,12 @@
 """What all permutation tests share, and the one that flips the participants' signs."""
 
 import itertools
-import os
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..errors import UsageError
+from ..memory import require_memory
 
 # The level at which summaries, figures and reports call a result significant.
 ALPHA = 0.05
@@ -42,15 +42,9 @@ class Inference:
 
 
 def check_memory(n_permutations: int, bytes_each: int) -> None:
-    """Refuse a test that needs more than all the memory of this machine."""
-    if not hasattr(os, "sysconf"):  # Windows
-        return
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    if (needed := n_permutations * bytes_each) > memory:
-        raise UsageError(
-            f"n_permutations of {n_permutations:,} cannot fit in memory: this test would need "
-            f"{needed / 2**30:,.0f} GiB, and the machine has {memory / 2**30:,.0f}. Ask for fewer."
-        )
+    """Refuse a test that needs more than all the memory of this job."""
+    what = f"n_permutations of {n_permutations:,}"
+    require_memory(n_permutations * bytes_each, what, "Ask for fewer")
 
 
 def permutation_p(observed: np.ndarray, null: np.ndarray) -> np.ndarray:

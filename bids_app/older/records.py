@@ -1,0 +1,75 @@
+"""The record and the tables of regressors of format 1, in format 2."""
+
+import json
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+from msgspec import structs
+
+from compscore_core.escaping import MISSING, escape, unescape
+from compscore_core.files import own_sidecar
+
+from ..output.analysis import Analysis
+from ..output.inventory import Inventory
+from ..output.records import AnalysisRecord
+from ..output.regressor_tables import values_digest
+from ..output.update import clear_outdated_groups
+from ..sidecars import FORMAT_VERSION, write_sidecar, write_table
+from .archive import archive
+from .paths import names_alone, with_names_alone
+from .withheld import check_testable, why_wrong
+
+
+def upgrade_record(old: Analysis) -> Analysis:
+    """Rewrite what all participants share. Their receipts still count, until they are refitted."""
+    record = carried_regressors(old, {regressor.key for regressor in old.record.regressors})
+    regressors = [
+        # Release 1 recorded no digest.
+        structs.replace(r, values=r.values or values_digest(old.values[r.columns]))
+        for r in record.regressors
+    ]
+    record = structs.replace(
+        with_names_alone(record),
+        regressors=regressors,
+        settings=record.settings | {"controls": "minimal"},
+        formerly=old.record.fingerprint,
+        format_version=FORMAT_VERSION,
+    )
+    check_testable(record)
+    archive(old.folder)
+    new = Analysis(old.folder, record, group_name=old.group_name)
+    with new.lock():
+        clear_outdated_groups(replace(new, group_name=None), list(record.tasks))
+        new.write_record()
+        with Inventory(new.layout.regressor_inventory).recording():
+            for table in [*new.tables, *(new.signal_table(r) for r in regressors if r.signal)]:
+                _upgrade_table(table, record)
+    return new
+
+
+def carried_regressors(analysis: Analysis, keys: Collection[str]) -> AnalysisRecord:
+    """The record, with no path in the regressors of these keys, and the wrong ones withheld."""
+    regressors = [
+        structs.replace(with_names_alone(r.without_paths()), withheld=why_wrong(r, analysis))
+        if r.key in keys
+        else r
+        for r in analysis.record.regressors
+    ]
+    return structs.replace(analysis.record, regressors=regressors)
+
+
+def _upgrade_table(path: Path, record: AnalysisRecord) -> None:
+    """Describe a table's regressors as the record does, and blank the values that are wrong."""
+    if not (sidecar := json.loads(names_alone(json.dumps(own_sidecar(path))))):
+        return
+    keys = {described["Key"] for described in sidecar["Regressors"]}
+    regressors = [regressor for regressor in record.regressors if regressor.key in keys]
+    sidecar["Regressors"] = [regressor.as_json() for regressor in regressors]
+    if not (wrong := [escape(c) for r in regressors if r.withheld for c in r.columns]):
+        write_sidecar(path, sidecar)
+        return
+    table = pd.read_table(path, dtype=str, na_filter=False).assign(**dict.fromkeys(wrong, MISSING))
+    table = table.mask(table == MISSING).map(unescape, na_action="ignore")
+    write_table(path, table.rename(columns=unescape), sidecar)
