@@ -17,6 +17,7 @@ from compscore_core.encoding.permutation import Inference
 from compscore_core.errors import DataError, MissingInputError, UsageError, listed
 from compscore_core.threads import Spread
 
+from . import limits, older
 from .dataset.selection import check_labels
 from .dataset.traits import read_traits
 from .modalities import modality_of, warn_of_idle_options
@@ -26,7 +27,6 @@ from .output.analysis import Analysis
 from .output.inventory import Inventory
 from .output.layout import ParticipantTask, ResultPaths
 from .output.records import ComparisonRecord, GroupReceipt, LeastP, Receipt
-from .output.release1 import take_inventory
 from .presets.preset import Preset, load_preset
 from .report.pages import Report
 from .report.score_files import ScoreFiles
@@ -89,8 +89,12 @@ def run_group(bids_dir: Path, folder: Path, settings: Settings) -> None:
         log.info("Taken over from the participant level: %s.", listed(inherited))
     for task, own in subjects.items():
         log.info("Task %s: %d participants.", task, len(own))
+    inference = Inference(**record.group | settings.given(*GROUP_OPTIONS))
+    for task in filter(subjects.get, subjects):
+        limits.check_group(analysis, ParticipantTask(subjects[task][0], task), inference)
     if settings.dry_run:
         return
+    analysis = older.upgrade(analysis, modality, preset, present, not settings.no_reports)
     with workers(settings.scheduler) as spread:
         level = _Level(analysis, modality, preset, given, settings.exclude_participant, spread)
         kept = {}
@@ -136,10 +140,11 @@ class _Level:
         analysis, paths = self.analysis, self.analysis.layout.group(task)
         with taking_notes() as notes:
             group = self.modality.group(analysis, task, subjects, self.given)
-            findings = analyse_group(group.cohort, questions, self.inference, self.spread)
+            cohort = older.trusted_cohort(group.cohort, analysis, task)
+            findings = analyse_group(cohort, questions, self.inference, self.spread)
             receipt = self._receipt(task, subjects, group, findings)
+            receipt = replace(receipt, valid_p=cohort is group.cohort)
             with analysis.lock():
-                take_inventory(Analysis(analysis.folder, analysis.record))
                 analysis.clear_group(task)
             with Inventory(paths.inventory).recording():
                 receipt = self.preset.write_group(
@@ -153,8 +158,10 @@ class _Level:
                 if not findings.layers.empty:
                     described = sidecar | {"Description": f"Means over {receipt.region}."}
                     write_table(paths.file("layers.tsv"), findings.layers, described, digits=6)
-                table, receipt = group.table(findings.result), replace(receipt, notes=notes)
-                write_table(paths.scores, table, sidecar | receipt.as_json(), digits=6)
+                table = group.table(findings.result)
+                rows = older.with_withheld_rows(table, analysis.record)
+                receipt = replace(receipt, notes=notes)
+                write_table(paths.scores, rows, sidecar | receipt.as_json(), digits=6)
         click.echo(group.summary(table))
         for kind in ("comparisons", "between"):
             _print_surest(paths, kind)

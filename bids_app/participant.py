@@ -9,13 +9,13 @@ from pathlib import Path
 
 import click
 import pandas as pd
-from compscore_core.lm.language import check_language
 
 from compscore_core import LanguageModelRegressor, Regressor, SignalRegressor, Text, track
 from compscore_core.compute import cache_key
 from compscore_core.controls import assign_roles
 from compscore_core.encoding.permutation import Inference
 from compscore_core.errors import CompscoreError, NothingMatchedError, UsageError, listed
+from compscore_core.lm.language import check_language
 from compscore_core.options import configure
 from compscore_core.regressor import distinct
 from compscore_core.signals import signal_key, sources_of, tracks_of
@@ -24,6 +24,7 @@ from compscore_core.text import text_digest, words_digest
 from compscore_core.timeseries.soundtracks import Soundtracks
 from compscore_core.tracks import Track
 
+from . import limits, older
 from .controls import chosen_controls, default_controls, load_tracks, timed_text
 from .dataset.index import Dataset
 from .dataset.selection import check_labels
@@ -106,6 +107,8 @@ def run_participant(bids_dir: Path, folder: Path, settings: Settings) -> None:
     log.info("Regressors: %s. Baseline: %s.", listed(names, 20), listed(baseline_names))
     with taking_notes() as doubts:
         check_language(text, regressors)
+    jobs, whole_baseline = [p.job for p in plans], distinct(controls + baseline)
+    limits.check_participants(jobs, tested, whole_baseline, timed, requests.cache)
     if settings.dry_run:
         _describe(study, plans)
         click.echo(_cost(regressors, timed, heard.tracks, requests, len(selected)))
@@ -125,7 +128,8 @@ def run_participant(bids_dir: Path, folder: Path, settings: Settings) -> None:
         records = [RegressorRecord.of(role.columns, role.tested, role.baseline) for role in roles]
         tables, old = [role.columns.table for role in roles], Analysis.find(folder.absolute())
         if old and not settings.overwrite:
-            for kept, table in _renewed(left_unnamed(old, records), timed, heard.tracks, requests):
+            unnamed, near = left_unnamed(old, records), (Path(), bids_dir, folder.absolute().parent)
+            for kept, table in _renewed(unnamed, timed, heard.tracks, requests, near):
                 records.append(kept)
                 tables.append(table)
         record = AnalysisRecord(
@@ -150,6 +154,7 @@ def run_participant(bids_dir: Path, folder: Path, settings: Settings) -> None:
         update = Update.plan(
             folder.absolute(), record, study.words, values, settings.overwrite, signals
         )
+        update = older.carried_over(update)
         _check_tracks(update.analysis, heard)
         report = Report(update.analysis, modality.name, modality.report, preset)
         failures = run_plans(plans, update, preset, None if settings.no_reports else report, spread)
@@ -186,16 +191,18 @@ def _renewed(
     text: Text,
     tracks: Sequence[Track],
     requests: RegressorRequests,
+    folders: Sequence[Path],
 ) -> list[tuple[RegressorRecord, pd.DataFrame]]:
     """Bring up to date the folder's regressors that this run did not name.
 
     One whose key is unchanged needs no values, since the folder has them. One whose plugin,
-    file or model is not at hand is left out here, and stays as it is in the folder.
+    file or model is not at hand is left out here, and stays as it is in the folder. The record
+    holds no absolute path, so a file that was given by one is looked for in ``folders``.
     """
     current, outdated = [], []
     for held in unnamed:
-        options = {name: str(value) for name, value in held.options.items() if value is not None}
         try:
+            options = held.located_options(*folders)
             regressor = configure(requests.registry.offers[held.name].cls, options, {})
             if isinstance(regressor, SignalRegressor):
                 key = signal_key(regressor, tracks)

@@ -73,6 +73,7 @@ class Ridge:
         self.parts = [_rows(part == k) for k in range(kinds.shape[1])]
         self.test, self.train = np.split(kinds, 2)
         self.grams = np.array([self.design[rows].T @ self.design[rows] for rows in self.parts])
+        self._squares = self.grams.sum(0).diagonal()
         self._part, self._solvers = part, dict[tuple, _Solver]()
 
     def fit(self, targets: np.ndarray, held_out: Sequence[int | None]) -> list[Solution]:
@@ -91,7 +92,7 @@ class Ridge:
         n_bands = len(self.edges) - 1
         penalties = np.empty((n_bands, targets.shape[1]))
         if not n_bands:
-            return Solution(_inverse(gram) @ product, penalties)
+            return Solution(_inverse(gram, self._squares) @ product, penalties)
         splits = [
             (train & inner_train, train & inner_test)
             for inner_train, inner_test in zip(self.train, self.test, strict=True)
@@ -126,7 +127,8 @@ class Ridge:
         if key not in self._solvers:
             edges = self.edges[: len(earlier) + 2]
             fixed = np.repeat([0, *earlier], np.diff([0, *edges[:-1]]))
-            self._solvers[key] = _Solver(_total(self.grams, train)[: edges[-1], : edges[-1]], fixed)
+            gram = _total(self.grams, train)[: edges[-1], : edges[-1]]
+            self._solvers[key] = _Solver(gram, fixed, self._squares[: len(fixed)])
         return self._solvers[key]
 
 
@@ -137,9 +139,9 @@ class _Solver:
     w = U (Λ + α)⁻¹ Uᵀ (Xᵀy - Aᵀ Fᵀy), and the other weights are K Fᵀy - A w.
     """
 
-    def __init__(self, gram: np.ndarray, fixed: np.ndarray) -> None:
+    def __init__(self, gram: np.ndarray, fixed: np.ndarray, squares: np.ndarray) -> None:
         self.n = n = len(fixed)
-        self.k = _inverse(gram[:n, :n] + np.diag(fixed))
+        self.k = _inverse(gram[:n, :n] + np.diag(fixed), squares + fixed)
         a = self.k @ gram[:n, n:]
         values, vectors = np.linalg.eigh(gram[n:, n:] - gram[n:, :n] @ a)
         self.values = values.clip(0)
@@ -175,9 +177,13 @@ def _total(by_part: np.ndarray, parts: np.ndarray) -> np.ndarray:
     return np.tensordot(parts.astype(by_part.dtype), by_part, 1)
 
 
-def _inverse(gram: np.ndarray) -> np.ndarray:
-    """A pseudo-inverse that ignores the columns' units and shares out collinear ones."""
-    norms = np.sqrt(gram.diagonal())
+def _inverse(gram: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    """A pseudo-inverse that ignores the columns' units and shares out collinear ones.
+
+    ``squares`` are the columns' sums of squares over all rows. By the training rows alone, one that
+    varies only in the held-out rows would look small, and get a huge share of the intercept.
+    """
+    norms = np.sqrt(squares)
     scale = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 1e-9)
     return scale[:, None] * np.linalg.pinv(scale[:, None] * gram * scale, 1e-9, True) * scale
 
