@@ -88,14 +88,16 @@ def with_durations(text: Text, runs: Iterable[tuple[np.ndarray, np.ndarray]], en
             "up to %g s.",
             _LONGEST_WORD,
         )
-        durations[:] = np.nan
-        for rows, seconds in runs:
-            order = np.lexsort((rows, seconds))
-            follows = np.diff(rows[order]) == 1
-            words = (rows[order][1:] if ends else rows[order][:-1])[follows]
-            gaps = np.diff(seconds[order])[follows].clip(max=_LONGEST_WORD).round(3)
-            durations[words] = np.where(np.isnan(durations[words]), gaps, durations[words])
+        gaps = pd.concat(_gaps(rows, seconds, ends) for rows, seconds in runs)
+        durations = gaps.groupby(level=0).median().reindex(table.index).to_numpy()
     return Text(table.assign(duration=durations if np.isfinite(durations).any() else 0.0))
+
+
+def _gaps(rows: np.ndarray, seconds: np.ndarray, ends: bool) -> pd.Series:
+    """The time between words that follow each other, under the row of the one that filled it."""
+    order = np.lexsort((rows, seconds))
+    rows, gaps = rows[order], np.diff(seconds[order]).clip(max=_LONGEST_WORD).round(3)
+    return pd.Series(gaps, rows[1:] if ends else rows[:-1])[np.diff(rows) == 1]
 
 
 @dataclass(frozen=True)

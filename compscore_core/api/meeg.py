@@ -16,10 +16,11 @@ from ..defaults import BAND, LAGS, RATE
 from ..encoding.findings import analyse_group
 from ..encoding.permutation import Inference
 from ..errors import DataError
+from ..meeg.copies import stimulus_rows
 from ..meeg.evoked import cluster_table, evoked_by_column
 from ..meeg.filtering import filtered, n_samples
-from ..meeg.hearings import stimulus_rows, with_marks, within_recording
-from ..meeg.recording import Electrophysiology, effect_scale
+from ..meeg.hearings import with_marks, within_recording
+from ..meeg.recording import Electrophysiology
 from ..meeg.rotation import Participant
 from ..meeg.sample import Sample
 from ..meeg.sampling import Sampling
@@ -119,7 +120,7 @@ def analyse_meeg(
         seed=random_seed,
     )
     values = computed.standardised
-    stimuli = stimulus_rows(Stimuli.of(text), {own.key: own.n_samples for own in tracks})
+    stimuli = stimulus_rows(Stimuli.of(text), {own.key: own.n_samples for own in tracks}, values)
 
     own = {}
     for name, given in participants.items():
@@ -137,7 +138,7 @@ def analyse_meeg(
     questions = questions_of(compare, between)
     sample.check_traits(questions.between.columns)
     recordings = {name: load() for name, load in sample.recordings.items()}
-    scale = effect_scale(sampling, sample.sensors)
+    scale = sample.effect_scale(values)
     cohort = computed.cohort(recordings, sample.null(values), values, scale)
     findings = analyse_group(cohort, questions, inference)
     return MeegResult(

@@ -164,8 +164,8 @@ def noise_gain(cohort: Cohort, seed: int) -> float:
     # No regressor's column starts with a line break.
     models = [Model(f"\n{k}", (f"\n{k}",)) for k in range(_NOISE_COLUMNS)]
     baseline = Terms(cohort.baseline.free)
-    # The baseline's first column is one of words, if there are any. Only their rows get noise.
-    rows = (cohort.values[list(baseline.free[:1])] != 0).all(axis=1).to_numpy()
+    # Noise goes where the first tested model has values: to the words, or to a signal's samples.
+    rows = (cohort.values[list(cohort.models[0].columns)] != 0).any(axis=1).to_numpy()
     for load in list(cohort.recordings.values())[:_NOISE_PARTICIPANTS]:
         noise = {model.name: random.normal(size=len(rows)) * rows for model in models}
         recording = load()

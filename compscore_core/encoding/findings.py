@@ -5,13 +5,13 @@ The commands and the Python functions both call `analyse_group`, for every kind 
 
 import logging
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
-from ..columns import Model, families
+from ..columns import Model
 from ..errors import listed
 from ..threads import Spread, in_threads
 from .between import Between, Quantities, between_people, checked_trait
@@ -21,6 +21,7 @@ from .differences import COLUMNS as DIFFERENCE
 from .effects import has_effects
 from .estimates import Cohort, estimate
 from .group import GroupResult, mean_of_present, test_group
+from .layer_curves import layer_curves
 from .permutation import Inference
 from .variance import Variation
 
@@ -155,7 +156,7 @@ def analyse_group(
         between=[
             b for trait in traits for b in between_people(trait, cohort, estimates, inference)
         ],
-        layers=_layer_curves(gains, effects, result.effects, reliable),
+        layers=layer_curves(gains, effects, result.effects, reliable, cohort.scale, inference),
         reliable=reliable,
         quantities=Quantities.of(estimates, cohort),
     )
@@ -217,35 +218,3 @@ def _reliable(result: GroupResult, cohort: Cohort) -> np.ndarray:
     if count >= len(present) or np.isnan(ceiling).all():
         return present
     return np.sort(present[np.argsort(-ceiling)[:count]])
-
-
-def _layer_curves(
-    gains: Mapping[Model, Variation],
-    effects: Mapping[Model, Variation],
-    weights: Mapping[str, np.ndarray],
-    locations: np.ndarray,
-) -> pd.DataFrame:
-    """A layer that is a model has a gain, and a layer that is a column has an effect.
-
-    Where the layers are too many for least squares, ridge's ``weights`` stand in, with no interval.
-    """
-    rows: list[tuple] = []
-    for family in families(list(gains)) if len(locations) else []:
-        first = family.models[0]
-        if len(family.models) > 1:
-            quantity, layers = "gain", [gains[model] for model in family.models]
-        elif len(family.layers) > 1 and first in effects:
-            quantity = "effect"
-            layers = [effects[first].select(k, -1) for k in range(len(family.layers))]
-        else:
-            if len(family.layers) > 1 and first.name in weights:
-                means = mean_of_present(weights[first.name][:, locations].T)
-                pairs = zip(family.layers, means, strict=True)
-                rows += [
-                    (family.name, layer, "weight", mean, np.nan, np.nan) for layer, mean in pairs
-                ]
-            continue
-        for layer, own in zip(family.layers, layers, strict=True):
-            mean = own.averaged(locations)
-            rows.append((family.name, layer, quantity, *np.ravel([mean.mean, *mean.interval()])))
-    return pd.DataFrame(rows, columns=["model", "layer", "quantity", "value", "ci_low", "ci_high"])
