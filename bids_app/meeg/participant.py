@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import mne
 import numpy as np
+from msgspec.structs import replace
 
 from compscore_core.atomic import atomic
 from compscore_core.digests import content_digest, digest
@@ -20,19 +21,19 @@ from compscore_core.meeg.passband import band_kernel
 from compscore_core.meeg.recording import Electrophysiology
 from compscore_core.meeg.responses import check_width
 from compscore_core.meeg.sampling import Sampling
-from compscore_core.meeg.sensors import Sensors
+from compscore_core.meeg.sensors import with_ascii_names
 from compscore_core.progress import track
 from compscore_core.timeseries.design import what_is_held_out
 from compscore_core.timeseries.run import Run
 
 from ..dataset.index import BidsFile
-from ..inputs import file_stamp
 from ..output.analysis import Analysis
 from ..output.layout import ParticipantTask
 from ..sidecars import write_sidecar, write_table
 from ..words.pairing import RunWords
 from . import stored
-from .headers import parts, readable
+from .formats import readable
+from .headers import OpenRun
 
 
 @dataclass(frozen=True)
@@ -40,22 +41,20 @@ class PlannedRun:
     """A file as MNE opened it, with its ``words``. Of those, ``n_timed`` have a time."""
 
     file: BidsFile
-    raw: mne.io.BaseRaw
+    opened: OpenRun
     words: RunWords | None
     run: Run
     n_timed: int
 
     @property
-    def signature(self) -> str:
-        """It covers what the sidecars added to the file's header."""
-        raw, sensors = self.raw, Sensors.of(self.raw.info).table.to_csv()
-        marks = (raw.annotations.onset, raw.annotations.duration, sorted(raw.info["bads"]))
-        band = [float(raw.info["highpass"])] if raw.info["highpass"] else []
-        return digest(
-            list(map(file_stamp, parts(self.file))), self.run.timing, sensors, *marks, *band
-        )
+    def raw(self) -> mne.io.BaseRaw:
+        return self.opened.raw
 
-    def record(self, kept: np.ndarray, was_filtered: bool) -> stored.RunRecord:
+    @property
+    def signature(self) -> str:
+        return digest(self.opened.signature, self.run.timing)
+
+    def record(self, kept: np.ndarray) -> stored.RunRecord:
         return stored.RunRecord(
             file=self.file.name,
             words=str(self.words or ""),
@@ -66,7 +65,7 @@ class PlannedRun:
             start_time=self.run.start_time,
             seconds=len(kept) * self.run.tr,
             dropped_seconds=int((~kept).sum()) * self.run.tr,
-            earlier_high_pass=float(self.raw.info["highpass"]) if was_filtered else None,
+            repairs=self.opened.repairs,
         )
 
 
@@ -103,12 +102,7 @@ class MeegJob:
             stored={stored.RECORDING: content_digest(paths.file(stored.RECORDING))},
             folds=len(recording.folds),
             held_out=what_is_held_out(recording.runs, recording.stimuli),
-            runs=[
-                planned.record(clean.kept, len(kernel) > len(band_kernel(self.sampling)))
-                for planned, clean, kernel in zip(
-                    self.planned, recording.runs, recording.kernels, strict=True
-                )
-            ],
+            runs=list(self._records(recording)),
             bad_channels=recording.sensors.names[~recording.present.all(0)].tolist(),
         )
         table = score_table({name: fit.scores for name, fit in fits.items()}, recording.locations)
@@ -116,11 +110,19 @@ class MeegJob:
         write_table(paths.scores, table, sidecar | summary, digits=6)
         return receipt
 
+    def _records(self, recording: Electrophysiology) -> Iterator[stored.RunRecord]:
+        runs = zip(self.planned, recording.runs, recording.kernels, strict=True)
+        for planned, clean, kernel in runs:
+            record = planned.record(clean.kept)
+            if len(kernel) > len(band_kernel(self.sampling)):
+                record = replace(record, earlier_high_pass=float(planned.raw.info["highpass"]))
+            yield record
+
 
 def write_responses(path: Path, responses: Sequence[mne.Evoked], sidecar: dict[str, Any]) -> None:
     if responses:
         with atomic(path) as unfinished:
-            mne.write_evokeds(unfinished, list(responses), verbose="error")
+            mne.write_evokeds(unfinished, list(map(with_ascii_names, responses)), verbose="error")
         description = (
             "Temporal response functions, for one standard deviation of the column that each is "
             "named after, or for one word of word rate. A signal's are per second of it. A "

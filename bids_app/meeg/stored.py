@@ -40,6 +40,7 @@ class RunRecord(Record, frozen=True, kw_only=True):
     start_time: float
     seconds: float
     dropped_seconds: float
+    repairs: list[str] = msgspec.field(default_factory=list)
     # Hz. The high-pass that the file had passed already, if the design passed it too.
     earlier_high_pass: float | None = None
 

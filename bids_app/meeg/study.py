@@ -129,7 +129,7 @@ class MeegStudy:
             self._check_joins(own.file, recording.joins, words, run)
             if words or run.signals:
                 run = with_marks(run, own.name)
-            planned.append(PlannedRun(own.file, raw, words, run, len(rows)))
+            planned.append(PlannedRun(own.file, recording, words, run, len(rows)))
         return MeegJob(who, planned, self.sampling)
 
     def _open(self, run: RunFile) -> OpenRun:
