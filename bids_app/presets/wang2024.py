@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from compscore_core.encoding.permutation import ALPHA
+from compscore_core.encoding.permutation import ALPHA, Inference
+from compscore_core.reading.correlation import correlation_table
 from compscore_core.reading.measures import DURATIONS
+from compscore_core.reading.sample import plain_means
+from compscore_core.reading.units import for_tests
 from compscore_core.threads import Spread
 
 from ..figures import line_style, save
@@ -41,7 +45,7 @@ class Wang2024(Preset):
         options: Mapping[str, Any],
         spread: Spread,
     ) -> GroupReceipt:
-        rows = group.correlations(receipt.inference, spread)
+        rows = _correlations(analysis, group, receipt.inference, spread)
         sidecar = analysis.record.provenance | receipt.as_json()
         rows = rows[(rows["method"] == "spearman") & rows["measure"].isin(DURATIONS)]
         for ending, regressors, tabulate, draw, title in [
@@ -84,6 +88,22 @@ class Wang2024(Preset):
 
 
 PRESET = Wang2024()
+
+
+def _correlations(
+    analysis: Analysis, group: ReadingGroup, inference: Inference, spread: Spread
+) -> pd.DataFrame:
+    """The paper took each word's plain mean: it left out no break, and centred no reader."""
+    readers = [
+        replace(sample, measures=sample.measures.fillna(dict(sample.breaks)))
+        for sample in group.readers.values()
+    ]
+    if len(readers) == 1 and not readers[0].breaks:
+        return group.correlations(inference, spread)
+    means = for_tests(plain_means(readers), group.unit)
+    record = analysis.record
+    tested = [regressor.columns for regressor in record.tested]
+    return correlation_table(analysis.values, tested, record.baseline, means, inference, spread)
 
 
 def _table2(rows: pd.DataFrame) -> pd.DataFrame:

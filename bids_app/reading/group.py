@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from msgspec.structs import replace
 
@@ -14,16 +13,16 @@ from compscore_core.encoding.estimates import Cohort
 from compscore_core.encoding.findings import Item, item_table
 from compscore_core.encoding.group import GroupResult
 from compscore_core.encoding.permutation import Inference
-from compscore_core.encoding.scores import score_table
+from compscore_core.encoding.scores import fit_participant, score_table
 from compscore_core.reading.correlation import correlation_table
 from compscore_core.reading.design import SlopeScale, WordMeasures
 from compscore_core.reading.mixed_models import LongTable
-from compscore_core.reading.outcomes import exclusion_table
+from compscore_core.reading.outcomes import exclusion_table, log_breaks
 from compscore_core.reading.quality import quality_table
 from compscore_core.reading.sample import Sample
 from compscore_core.reading.sentence_flips import SentenceFlips
 from compscore_core.reading.smooths import smooth_table
-from compscore_core.reading.units import warn_of_slow_columns
+from compscore_core.reading.units import chosen_unit, warn_of_slow_columns
 from compscore_core.threads import Spread
 
 from ..output.analysis import Analysis
@@ -32,7 +31,7 @@ from ..output.records import GroupReceipt, Units
 from ..report.score_files import ScoreFiles
 from ..sidecars import write_table
 from .report import field_numbers
-from .stored import ReadingReceipt, load_fits, load_sample, load_sentences
+from .stored import ReadingReceipt, load_samples, stimulus_words
 
 
 class ReadingGroup:
@@ -45,7 +44,7 @@ class ReadingGroup:
     def __init__(
         self, analysis: Analysis, paths: ResultPaths, readers: Sequence[Sample], unit: str
     ) -> None:
-        self.analysis, self.paths = analysis, paths
+        self.analysis, self.paths, self.unit = analysis, paths, unit
         spillover = analysis.record.settings.get("spillover", SPILLOVER)
         self.null = SentenceFlips(readers, analysis.standardised, unit, spillover)
         self._correlations: pd.DataFrame | None = None
@@ -55,12 +54,15 @@ class ReadingGroup:
         cls, analysis: Analysis, task: str, subjects: Sequence[str], given: Mapping[str, Any]
     ) -> "ReadingGroup":
         """A `--unit` that is ``given`` replaces the participant level's, for the tests."""
-        members, sentences = [ParticipantTask(s, task) for s in subjects], load_sentences(analysis)
-        readers = [load_sample(analysis, who, sentences) for who in track(members, "Readers")]
-        record, held_out = analysis.record, analysis.record.settings.get("unit", "auto")
-        group = cls(analysis, analysis.layout.group(task), readers, given.get("unit") or held_out)
+        record, members = analysis.record, [ParticipantTask(s, task) for s in subjects]
+        readers = load_samples(analysis, members)
+        log_breaks({f"sub-{subject}": sample for subject, sample in readers.items()})
+        unordered = analysis.receipt(members[0], ReadingReceipt).unordered
+        held_out = chosen_unit(record.settings.get("unit", "auto"), unordered)
+        tested_unit = chosen_unit(given.get("unit") or held_out, unordered)
+        group = cls(analysis, analysis.layout.group(task), list(readers.values()), tested_unit)
         measures, units = group.null.locations, group.null.means.layout["unit"]
-        group.readers, spillover = dict(zip(subjects, readers, strict=True)), group.null.spillover
+        group.readers, spillover = readers, group.null.spillover
         recordings = {
             subject: WordMeasures(sample, measures, held_out, units, spillover)
             for subject, sample in group.readers.items()
@@ -71,11 +73,15 @@ class ReadingGroup:
             if "Units" in own.details
             for column in own.columns
         }
-        measure_units = [readers[0].units[name] for name in measures]
+        measure_units = [readers[subjects[0]].units[name] for name in measures]
         tested = [column for model in record.models for column in model.columns]
         warn_of_slow_columns(analysis.standardised[tested], group.null.means)
         group.cohort = Cohort(
-            fits={who.subject: load_fits(analysis, who, measures) for who in members},
+            # Intervals need each gain by the group's units, which no reader's own fit can know.
+            fits={
+                subject: fit_participant(recording, analysis.standardised, record.contrasts)
+                for subject, recording in track(recordings.items(), "Fitting readers")
+            },
             recordings={name: partial(recordings.__getitem__, name) for name in subjects},
             null=group.null,
             values=analysis.standardised,
@@ -121,10 +127,8 @@ class ReadingGroup:
             name: analysis.receipt(ParticipantTask(name, self.paths.task), ReadingReceipt)
             for name in self.readers
         }
-        counts = {name: (own.exclusions, own.measures) for name, own in receipts.items()}
-        stimuli = np.repeat(list(record.stimuli), list(record.stimuli.values()))
-        words = analysis.words.assign(stimulus=stimuli)
-        long = LongTable(self.readers, words, analysis.values, self.cohort)
+        counts = {name: (r.exclusions, r.measures) for name, r in receipts.items()}
+        long = LongTable(self.readers, stimulus_words(analysis), analysis.values, self.cohort)
         for name, table in {
             "smooths": smooth_table(self.cohort, analysis.values, self.null.means.layout.index),
             "exclusions": exclusion_table(counts),

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,9 @@ Wording = tuple[str, ...]
 # An item's words, and how often the reader had seen them before.
 Item = tuple[Wording, int]
 _NOT_ANNOTATIONS = ("word", "sentence", "passage", "recorded", *MEASURES)
+# An order is usual if a reader's step from one sentence to the next is taken by this share of the
+# others. Among few sentences, that happens by chance.
+_USUAL, _FEWEST_TO_ORDER = 0.25, 20
 
 
 @dataclass(frozen=True)
@@ -50,34 +54,38 @@ class MatchedWords:
     words     the table for a `Text`, with a stimulus for each task
     indices   for each reading, each of its rows' index in ``words``; a reader has none twice
     shuffled  the tasks whose items have no one order, each with what its items are
+    unordered  those of them whose items are sentences, and are sorted by their text
     """
 
     words: pd.DataFrame
     indices: list[np.ndarray]
     shuffled: dict[str, str]
+    unordered: set[str]
 
 
 def match_readings(readings: Sequence[ReaderRun]) -> MatchedWords:
     """Match all readings. A reader's files of one task must come in the order of reading."""
     indices = [np.empty(0, int)] * len(readings)
     parts: list[pd.DataFrame] = []
-    shuffled = {}
+    shuffled, unordered = {}, set()
     for task in sorted({reading.task for reading in readings}):
         own = [i for i, reading in enumerate(readings) if reading.task == task]
-        words, places, in_order = _match_task(task, [readings[i] for i in own])
-        if not in_order:
+        words, places, order = _match_task(task, [readings[i] for i in own])
+        if order != "one":
             shuffled[task] = "passage" if "passage" in words else "sentence"
+        if order == "none" and "passage" not in words:
+            unordered.add(task)
         for i, place in zip(own, places, strict=True):
             indices[i] = place + sum(map(len, parts))
         parts.append(words)
     words = pd.concat(parts, ignore_index=True)
-    return MatchedWords(words.drop(columns="_item"), indices, shuffled)
+    return MatchedWords(words.drop(columns="_item"), indices, shuffled, unordered)
 
 
 def _match_task(
     task: str, readings: list[ReaderRun]
-) -> tuple[pd.DataFrame, list[np.ndarray], bool]:
-    """The task's words, each run's rows among them, and whether all readers kept one order."""
+) -> tuple[pd.DataFrame, list[np.ndarray], Literal["one", "usual", "none"]]:
+    """The task's words, each run's rows among them, and what order the readers share."""
     sources = {"passage" in r.table: r.source or r.reader for r in readings}
     if len(sources) > 1:
         raise DataError(
@@ -99,8 +107,15 @@ def _match_task(
             sequence.append((text, seen[reading.reader, text]))
             seen[reading.reader, text] += 1
 
-    items = order = _ordered(sequences)
-    if not order:
+    order: Literal["one", "usual", "none"] = "one"
+    items = _ordered(sequences)
+    if not items and kind == "sentence" and (items := _usual_order(readings, sequences)):
+        log.info(
+            "Readers of task %s differ somewhat in order. Its sentences take the usual one.", task
+        )
+        order = "usual"
+    if not items:
+        order = "none"
         log.info("Readers of task %s differ in order, so its %ss are sorted by text.", task, kind)
         items = sorted({item for sequence in sequences for item in sequence})
     lengths = [len(text) for text, _ in items]
@@ -127,7 +142,7 @@ def _match_task(
             task,
             kind,
         )
-    return words.join(_annotations(task, readings, places)), places, bool(order)
+    return words.join(_annotations(task, readings, places)), places, order
 
 
 def _restored(texts: Iterable[Wording]) -> dict[Wording, Wording]:
@@ -194,6 +209,25 @@ def _ordered(sequences: list[list[Item]]) -> list[Item]:
         result.append(heapq.heappop(ready))
         graph.done(result[-1])
     return result
+
+
+def _usual_order(readings: list[ReaderRun], runs: list[list[Item]]) -> list[Item]:
+    """The most typical reader's order, or nothing if readers seldom take the same steps.
+
+    A trial that was redone, or blocks in turn, leave readers sharing their practice and fatigue.
+    """
+    by_reader: dict[str, list[Item]] = defaultdict(list)
+    for reading, run in zip(readings, runs, strict=True):
+        by_reader[reading.reader] += run
+    sequences = sorted(by_reader.values())
+    seen = Counter(item for sequence in sequences for item in sequence)
+    steps = Counter(step for sequence in sequences for step in pairwise(sequence))
+    shared = sum(count * (count - 1) for count in steps.values())
+    possible = sum(count * (seen[earlier] - 1) for (earlier, _), count in steps.items())
+    if len(seen) < _FEWEST_TO_ORDER or shared <= _USUAL * possible:
+        return []
+    typical = max(sequences, key=lambda sequence: sum(map(steps.__getitem__, pairwise(sequence))))
+    return _ordered([typical, *([item] for item in seen)])
 
 
 def _sentences(

@@ -9,19 +9,23 @@ from compscore_core.encoding.group import test_group
 from compscore_core.encoding.permutation import Inference
 from compscore_core.encoding.scores import Fit
 from compscore_core.reading.design import N_FOLDS, WordMeasures
-from compscore_core.reading.outcomes import Exclusions
+from compscore_core.reading.outcomes import Exclusions, log_breaks, with_breaks_counted
 from compscore_core.reading.sample import Sample
+from compscore_core.reading.units import chosen_unit
 
 from ..output.analysis import Analysis
 from ..output.layout import ParticipantTask
 from ..sidecars import write_table
 from .group import ReadingGroup
-from .stored import MEASURES_FILE, ReadingReceipt, RunRecord, store_sample, stored_scores
+from .stored import MEASURES_FILE, ReadingReceipt, RunRecord, store_sample
 
 
 @dataclass(frozen=True)
 class ReadingJob:
-    """``words`` has the stimulus and word of each of the sample's rows."""
+    """``words`` has the stimulus and word of each of the sample's rows.
+
+    ``unordered`` says that the readers saw the sentences in orders of their own.
+    """
 
     who: ParticipantTask
     words: pd.DataFrame
@@ -31,6 +35,11 @@ class ReadingJob:
     inference: Inference
     unit: str
     spillover: int
+    unordered: bool
+
+    @property
+    def chosen_unit(self) -> str:
+        return chosen_unit(self.unit, self.unordered)
 
     @property
     def signature(self) -> str:
@@ -39,9 +48,10 @@ class ReadingJob:
 
     def read(self, analysis: Analysis) -> WordMeasures:
         recording = WordMeasures(
-            self.sample, self.sample.measures.columns, self.unit, None, self.spillover
+            self.sample, self.sample.measures.columns, self.chosen_unit, None, self.spillover
         )
         recording.check(str(self.who))
+        log_breaks({str(self.who): self.sample})
         return recording
 
     def store(
@@ -52,7 +62,7 @@ class ReadingJob:
         preset_fits: dict[str, Fit],
     ) -> ReadingReceipt:
         record, paths = analysis.record, analysis.layout.participant(self.who)
-        alone = ReadingGroup(analysis, paths, [self.sample], self.unit)
+        alone = ReadingGroup(analysis, paths, [self.sample], self.chosen_unit)
         alone.null.whose = str(self.who)
         result = test_group({self.who.subject: fits}, alone.null, record.contrasts, self.inference)
         for name, fit in fits.items():
@@ -70,11 +80,12 @@ class ReadingJob:
             stored={MEASURES_FILE: written},
             runs=self.runs,
             measures=self.sample.measures.count().to_dict(),
-            exclusions=self.exclusions,
+            exclusions=with_breaks_counted(self.exclusions, self.sample),
             units=alone.units.count,
             unit_kind=alone.units.kind,
             folds=N_FOLDS if scored else 0,
             held_out=recording.folded.kind if scored else "nothing",
-            scores=stored_scores(fits),
+            breaks={name: list(times.items()) for name, times in self.sample.breaks.items()},
+            unordered=self.unordered,
             measures_digest=written,
         )

@@ -1,14 +1,18 @@
 """A reader's `desc-clean` files: all that the group level needs of them."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from msgspec import field
 
+from compscore_core import track
 from compscore_core.digests import content_digest
-from compscore_core.encoding.scores import SCORES, Fit
 from compscore_core.reading.measures import MEASURES
+from compscore_core.reading.outcomes import Choices
 from compscore_core.reading.sample import BINARY, Sample
-from compscore_core.reading.units import distinct_sentences
+from compscore_core.reading.units import reading_layout
 from compscore_core.text import changes
 
 from ..output.analysis import Analysis
@@ -41,16 +45,19 @@ class ReadingReceipt(Receipt, frozen=True, kw_only=True):
     measures  each one's number of words that have a value
     exclusions  how many values each rule left out, by measure
     units     how many units the reader's own tests had, each of them a ``unit_kind``
-    scores    r, r2 and gain, in a row for each model and measure
+    breaks    by measure, the row in the Text and the value of each break. None in format 1, whose
+              stored measures still hold them.
+    unordered  whether the task's readers saw its sentences in orders of their own
     """
 
     runs: list[RunRecord]
     measures: dict[str, int]
     units: int
-    scores: list[list[float | None]]
     measures_digest: str
     unit_kind: str = "sentence or passage"
     exclusions: dict[str, dict[str, int]] = field(default_factory=dict)
+    breaks: dict[str, list[tuple[int, float]]] | None = None
+    unordered: bool = False
 
     @property
     def digests(self) -> dict[str, str]:
@@ -71,35 +78,53 @@ def store_sample(
     return content_digest(path)
 
 
-def stored_scores(fits: dict[str, Fit]) -> list[list[float | None]]:
-    """The receipt's ``scores``. JSON has null where they have NaN."""
-    return np.vstack([np.transpose([f.scores[s] for s in SCORES]) for f in fits.values()]).tolist()
+def load_samples(analysis: Analysis, readers: Sequence[ParticipantTask]) -> dict[str, Sample]:
+    """Each reader's measures. Those that were stored with their breaks lose them here."""
+    record = analysis.record
+    receipts = {who: analysis.verified(who, ReadingReceipt) for who in readers}
+    tables = {who: _read_measures(analysis, who) for who in track(readers, "Readers")}
+    layout = _layout(analysis, pd.concat(table["place"] for table in tables.values()))
+    transform, trim = record.settings.get("transform", "none"), record.settings.get("trim", ())
+    samples = {}
+    for who, table in tables.items():
+        measures, breaks = table[list(receipts[who].measures)].astype(float), receipts[who].breaks
+        sample = Sample(layout.loc[table.index], measures, units=record.measures or _RELEASE_1)
+        if breaks is None:
+            sample = Choices(transform=transform, trim=trim).without_breaks(sample)
+        else:
+            sample = replace(sample, breaks={m: pd.Series(dict(b)) for m, b in breaks.items()})
+        samples[who.subject] = sample
+    return samples
 
 
-def load_sentences(analysis: Analysis) -> np.ndarray:
-    """The ``sentence`` of a `Sample`'s layout, for every word of the Text."""
-    return distinct_sentences(analysis.words["word"], changes(analysis.words["sentence"]))
+def stimulus_words(analysis: Analysis) -> pd.DataFrame:
+    """The ``stimulus``, ``sentence`` and ``word`` of the whole Text."""
+    stimuli = analysis.record.stimuli
+    return analysis.words.assign(stimulus=np.repeat(list(stimuli), list(stimuli.values())))
 
 
-def load_sample(analysis: Analysis, who: ParticipantTask, sentences: np.ndarray) -> Sample:
-    """The reader's measures. ``sentences`` is from `load_sentences`."""
-    measures = list(analysis.verified(who, ReadingReceipt).measures)
+def has_passages(analysis: Analysis, who: ParticipantTask) -> bool:
+    """Whether the reader saw several sentences together."""
+    place = _read_measures(analysis, who)["place"]
+    return bool((changes(analysis.words["sentence"])[place.index] & (place > 1)).any())
+
+
+def _read_measures(analysis: Analysis, who: ParticipantTask) -> pd.DataFrame:
+    """The stored table, with each word's row in the Text as its index."""
     path = analysis.layout.participant(who).file(MEASURES_FILE)
     table = pd.read_table(path, dtype={"stimulus": str}, keep_default_na=False, na_values="n/a")
-    table.index = pd.Index(table["stimulus"].map(_starts(analysis)) + table["row"] - 1)
-    layout = table[["unit", "place"]].assign(sentence=sentences[table.index])
-    return Sample(
-        layout, table[measures].astype(float), units=analysis.record.measures or _RELEASE_1
-    )
+    return table.set_axis(pd.Index(table["stimulus"].map(_starts(analysis)) + table["row"] - 1))
 
 
-def load_fits(analysis: Analysis, who: ParticipantTask, measures: pd.Index) -> dict[str, Fit]:
-    """The reader's scores for each of ``measures``, which are NaN for one that they lack."""
-    receipt, models = analysis.receipt(who, ReadingReceipt), analysis.record.models
-    own = np.array(receipt.scores, float).reshape(len(models), -1, len(SCORES))
-    scores = np.full((len(models), len(measures), len(SCORES)), np.nan)
-    scores[:, measures.get_indexer(list(receipt.measures))] = own
-    return {model.name: Fit(*table.T) for model, table in zip(models, scores, strict=True)}
+def _layout(analysis: Analysis, places: pd.Series) -> pd.DataFrame:
+    """That of the whole Text, whose trials are known from the ``places`` of the words shown.
+
+    The stored units are not used, since those of format 1 keep near-copies apart.
+    """
+    words = stimulus_words(analysis)
+    place = places.groupby(level=0).first().reindex(words.index)
+    opens = (place == 1) | (place.isna() & changes(words["sentence"]))
+    return reading_layout(words.assign(passage=opens.cumsum()))
 
 
 def _starts(analysis: Analysis) -> dict[str, int]:

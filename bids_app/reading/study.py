@@ -12,11 +12,12 @@ import numpy as np
 import pandas as pd
 
 from compscore_core import Text, track
-from compscore_core.defaults import READING_REGRESSORS, as_requested, reading_baseline
+from compscore_core.defaults import READING_REGRESSORS, as_requested
 from compscore_core.digests import content_digest, digest
 from compscore_core.encoding.permutation import Inference
 from compscore_core.errors import CompscoreError, DataError, NothingMatchedError, UsageError, listed
 from compscore_core.options import split_request
+from compscore_core.reading.controls import reading_controls
 from compscore_core.reading.measures import DURATIONS
 from compscore_core.reading.outcomes import (
     Choices,
@@ -87,7 +88,6 @@ class ReadingStudy:
         tables = {r.source: r.table[_measured(r)] for r in readings}
         self.units = measure_units(list(tables.values()), _stated_units(readings), self._named)
         self.choices.check(self.units)
-        self.choices.warn_of_breaks(tables, self.units)
         self.measures = self.choices.transformed(self.units)
 
         matched = match_readings(readings)
@@ -110,9 +110,10 @@ class ReadingStudy:
 
         self._words = self.words.text.table[["stimulus", "word"]]
 
-        self.default_baseline = reading_baseline(requests, settings.preset)
+        self.default_baseline = reading_controls(settings.controls or "full", requests)
         self.default_regressors = as_requested(READING_REGRESSORS, requests)
         self._unit = settings.unit or "auto"
+        self._unordered = matched.unordered
         filters = settings.bids_filter_file
         self.settings = {
             "word_boxes": boxes and content_digest(boxes),
@@ -153,8 +154,17 @@ class ReadingStudy:
         whole, runs = self.as_read(who)
         sample, exclusions = self.choices.apply(whole, self._rules, str(who))
         words = self._words.loc[sample.layout.index]
-        options = (self._inference, self._unit, self.choices.spillover)
-        return ReadingJob(who, words, sample, runs, exclusions, *options)
+        return ReadingJob(
+            who=who,
+            words=words,
+            sample=sample,
+            runs=runs,
+            exclusions=exclusions,
+            inference=self._inference,
+            unit=self._unit,
+            spillover=self.choices.spillover,
+            unordered=self._unordered.issuperset(self.stimuli(who.task)),
+        )
 
     def as_read(self, who: ParticipantTask) -> tuple[Sample, list[RunRecord]]:
         """The reader's measures before any is left out or transformed."""
@@ -218,7 +228,9 @@ def reading_arguments(
     readers = {s: own.reindex(rows).assign(shown=rows.isin(own.index)) for s, own in tables.items()}
     choices = {name: v for name, v in asdict(study.choices).items() if name in settings.changed}
     measured = {"measures": list(study.units), "units": study.units}
-    return {"text": text, "readers": readers} | measured | choices | settings.given("unit")
+    if (unit := next(iter(jobs.values())).chosen_unit) != "auto":
+        choices["unit"] = unit
+    return {"text": text, "readers": readers} | measured | choices
 
 
 def chosen_files(dataset: Dataset, run: list[BidsFile]) -> list[BidsFile]:

@@ -1,12 +1,13 @@
 """Each word's reading measures, from `_desc-words_beh.tsv` and any `_desc-fixations_beh.tsv`."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from compscore_core.errors import DataError
+from compscore_core.errors import DataError, listed
 from compscore_core.reading.measures import (
     DURATIONS,
     MEASURES,
@@ -33,6 +34,11 @@ from .durations import (
     stated_units,
 )
 from .trials import are_flags, flags, rows_by, shown_words, stretches, trial_column, words_in
+
+log = logging.getLogger("compscore")
+
+# More trials that do not fit show another text or another way to count, and not a slip.
+_MOST_MISFITS = 0.25
 
 
 def word_measures(
@@ -138,38 +144,70 @@ def with_fixations(
 
     values = reading.reindex(columns=list(MEASURES)).to_numpy(float, copy=True)
     recorded = reading["recorded"].to_numpy(copy=True)
-    for trial, own in rows_by(fixations, fixations.require(column)).items():
+    trials, misfits = rows_by(fixations, fixations.require(column)), {}
+    for trial, indices in trials.items():
         if trial not in rows_of:
-            raise DataError(
-                f"{fixations.path}, line {lines[own[0]]}: {column} {trial} is not in {words.path}. "
-                "List its words there."
+            misfits[trial] = (
+                f"{fixations.path}, line {lines[indices[0]]}: {column} {trial} is not in "
+                f"{words.path}. List its words there."
             )
+            continue
         rows = rows_of[trial]
         if stretch[rows[0]] != stretch[rows[-1]]:
             raise DataError(
                 f"{words.path} shows {column} {trial} twice, so its fixations fit either. "
                 "Give both files a trial column, with a new number for each showing."
             )
-        own = own[np.argsort(onsets[own], kind="stable")]
-        for index in own[~np.isnan(numbers[own])]:
-            number, at = numbers[index], f"{fixations.path}, line {lines[index]}: {column} {trial}"
-            if not (number.is_integer() and 1 <= number <= len(rows)):
-                raise DataError(
-                    f"{at} has words 1 to {len(rows)}; got word_number {number:g}. "
-                    "Write n/a for a fixation outside every word."
-                )
-            if named[index] not in ("", word := shown[rows[int(number) - 1]]):
-                raise DataError(
-                    f"{at} has {word!r} as word {number:g}, not {named[index]!r}. "
-                    f"Count words from 1 in each {column}."
-                )
-        fixated = np.where(np.isnan(numbers[own]), OUTSIDE, numbers[own] - 1)
-        values[rows] = reading_measures(fixated, durations[own], len(rows), first_pass)
-        on_row[own] = np.where(fixated == OUTSIDE, OUTSIDE, rows[fixated.astype(int)])
+        indices = indices[np.argsort(onsets[indices], kind="stable")]
+        for index in indices[~np.isnan(numbers[indices])]:
+            if problem := _misfit(numbers[index], named[index], shown[rows], column):
+                message = f"{fixations.path}, line {lines[index]}: {column} {trial} {problem}"
+                # Where words are counted from 0, the trials that seem to fit are wrong too.
+                if numbers[index] == 0:
+                    raise DataError(message)
+                misfits.setdefault(trial, message)
+        if trial in misfits:
+            recorded[rows] = False
+            continue
+        fixated = np.where(np.isnan(numbers[indices]), OUTSIDE, numbers[indices] - 1)
+        values[rows] = reading_measures(fixated, durations[indices], len(rows), first_pass)
+        on_row[indices] = np.where(fixated == OUTSIDE, OUTSIDE, rows[fixated.astype(int)])
         recorded[rows] = (fixated != OUTSIDE).any()
+    _report_misfits(misfits, len(trials), column)
     values[~recorded] = np.nan
     kept = reading.drop(columns=[*MEASURES, "recorded"], errors="ignore")
     kept = kept.assign(**dict(zip(MEASURES, values.T, strict=True)), recorded=recorded)
     kept.attrs["Units"] = reading.attrs["Units"] | dict.fromkeys(MEASURES, "")
     kept.attrs["Fixations"] = Fixations.of(on_row, times, durations)
     return kept
+
+
+def _misfit(number: float, named: str, words: np.ndarray, column: str) -> str | None:
+    """Why a fixation on the word with that number, and any name, cannot be in these words."""
+    if not (number.is_integer() and 1 <= number <= len(words)):
+        return (
+            f"has words 1 to {len(words)}; got word_number {number:g}. "
+            "Write n/a for a fixation outside every word."
+        )
+    if named not in ("", word := words[int(number) - 1]):
+        return (
+            f"has {word!r} as word {number:g}, not {named!r}. Count words from 1 in each {column}."
+        )
+    return None
+
+
+def _report_misfits(misfits: Mapping[str, str], n_trials: int, column: str) -> None:
+    """``misfits`` has the first fault of each trial whose fixations do not fit its words."""
+    if not misfits:
+        return
+    first = next(iter(misfits.values()))
+    if len(misfits) == n_trials or len(misfits) > max(1, _MOST_MISFITS * n_trials):
+        raise DataError(first)
+    log.warning(
+        "%d of %d %ss are left out, since their fixations do not fit their words: %s. %s",
+        len(misfits),
+        n_trials,
+        column,
+        listed(misfits),
+        first,
+    )

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from ..columns import standardised
-from ..defaults import READING_TIMES, READING_TIMES_OPTIONS, SPILLOVER, reading_baseline
+from ..defaults import READING_TIMES, READING_TIMES_OPTIONS, SPILLOVER
 from ..encoding.findings import analyse_group
 from ..encoding.permutation import Inference
 from ..errors import DataError, UsageError, listed
+from ..reading.controls import reading_controls
 from ..reading.correlation import correlation_table
 from ..reading.design import SlopeScale, WordMeasures
 from ..reading.measures import DURATIONS, under_convention
@@ -21,6 +22,7 @@ from ..reading.outcomes import (
     Choices,
     check_measure_names,
     exclusion_table,
+    log_breaks,
     measure_units,
     undeclared_measures,
     word_rules,
@@ -68,7 +70,8 @@ def analyse_reading(
     regressors: Requests = (),
     *,
     baseline: Requests = (),
-    language: str = "en",
+    controls: str = "full",
+    language: str | None = None,
     context: str | int | None = None,
     preset: str | None = None,
     measures: Sequence[str] = (),
@@ -92,13 +95,14 @@ def analyse_reading(
     value. ``measures`` names the columns to analyse; by default those with usual names, such as GD,
     RT or N400. Times are in ms, and ``units`` may give others, as in {"N400": "µV"}. A measure of
     0s and 1s gets logistic regression. A column ``shown`` may mark the words that this reader saw,
-    if not all. ``baseline`` adds to length, position and frequency in ``language``.
+    if not all. ``baseline`` adds to the ``controls``, whose frequencies are those of ``language``.
 
-    ``context``, ``first_pass``, ``spillover``, ``transform``, ``trim``, ``exclude_words`` and
-    ``preset="reading-times"`` are the command's options of those names.
+    ``controls``, ``context``, ``first_pass``, ``spillover``, ``transform``, ``trim``,
+    ``exclude_words`` and ``preset="reading-times"`` are the command's options of those names.
 
     ``unit`` is what is resampled and held out whole: "sentence", "passage" or "auto", which takes
-    passages if there are enough, runs of their sentences if there are few, and else sentences.
+    passages if there are enough, and else runs of sentences. Give "sentence" if each reader saw the
+    sentences in an order of their own.
     ``compare`` and ``between`` are as in `analyse_fmri`.
     """
     regressors, baseline = check_arguments(text, regressors, baseline)
@@ -125,15 +129,15 @@ def analyse_reading(
     }
     given = measure_units(list(tables.values()), units or {}, measures)
     choices.check(given)
-    choices.warn_of_breaks({f"Reader {name}": own for name, own in tables.items()}, given)
     samples, counts, rules = {}, {}, word_rules(text.table)
     for name, own in tables.items():
         whole = Sample(layout.loc[own.index], own, units=given)
         samples[name], excluded = choices.apply(whole, rules, f"Reader {name}")
         counts[name] = excluded, samples[name].measures.count().to_dict()
-    controls = [*reading_baseline([*baseline, *regressors], preset), *baseline]
+    log_breaks({f"reader {name}": sample for name, sample in samples.items()})
+    defaults = reading_controls(controls, [*baseline, *regressors])
     shared = {"language": language, "context": context, "seed": random_seed}
-    computed = Computed.of(text, regressors, controls, cache, device, False, (), **shared)
+    computed = Computed.of(text, regressors, baseline, cache, device, controls=defaults, **shared)
     if context is None and any(c.provenance.get("Context") == "sentence" for c in computed.tested):
         mention_passage_context(layout)
     values = standardised(computed.values)

@@ -5,6 +5,12 @@ from dataclasses import dataclass
 
 from ..columns import Model
 
+# The columns that bend a control's effect: its square, and its product with the other control.
+_CURVES = {
+    "word_length": ("word_length_squared", "length_by_frequency"),
+    "frequency": ("frequency_squared", "length_by_frequency"),
+}
+
 
 @dataclass(frozen=True)
 class Terms:
@@ -30,9 +36,18 @@ class Terms:
     def columns(self) -> tuple[str, ...]:
         return self.free + sum(self.bands, ())
 
+    @property
+    def squared(self) -> list[str]:
+        """The controls whose effect may bend, since their square is among the terms too."""
+        return [name for name, (square, _) in _CURVES.items() if {name, square} <= set(self.free)]
+
     def without(self, model: Model) -> "Terms":
+        """A control leaves together with its square and product, if these terms square it."""
+        leaving = set(model.columns)
+        for control in leaving.intersection(self.squared):
+            leaving.update(_CURVES[control])
         free, *bands = (
-            tuple(column for column in band if column not in model.columns)
+            tuple(column for column in band if column not in leaving)
             for band in (self.free, *self.bands)
         )
         return Terms(free, tuple(filter(None, bands)))

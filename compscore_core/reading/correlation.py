@@ -9,6 +9,7 @@ import pandas as pd
 import scipy  # Its stats take a second to load, which this leaves to their first use.
 from numpy.typing import ArrayLike
 
+from ..columns import Model
 from ..encoding.permutation import Inference
 from ..encoding.terms import Terms
 from ..errors import DataError, UsageError, listed
@@ -45,8 +46,14 @@ def correlation_table(
     owners = {name: k for k, columns in enumerate(regressors) for name in columns}
     read = values.loc[means.measures.index]
     return correlate(
-        *(read[list(owners)], list(owners.values()), means.measures, read[list(baseline.free)]),
-        *(means.layout["unit"], inference.n_permutations, inference.random_seed, spread),
+        read[list(owners)],
+        list(owners.values()),
+        means.measures,
+        read[list(baseline.free)],
+        means.layout["unit"],
+        inference.n_permutations,
+        inference.random_seed,
+        spread,
         drifts(means),
     )
 
@@ -68,7 +75,8 @@ def correlate(
     regressors  (columns,) the regressor of each; p is corrected over one regressor's columns
     measures    (words, measures)
     controls    (words, controls) what partial correlations remove. A column is not controlled for
-                itself: for a control with its name or its values.
+                itself: for a control with its name or its values, or for that one's square and
+                product.
     units       (words,) the unit of each word, which is resampled whole
     drifts      (words, curves) slow curves that tie units together. If there are any, the
                 correlation is also taken without them. p is the larger of the two, or 1 if their
@@ -86,9 +94,11 @@ def correlate(
         raise UsageError(f"The number of resamples must be at least 1; got {n_resamples}.")
     x, y, z = (t.to_numpy(float, na_value=np.nan) for t in (columns, measures, controls))
     families = pd.factorize(pd.Series(list(regressors)))[0]
-    itself = np.equal.outer(columns.columns.to_numpy(object), controls.columns.to_numpy(object))
-    for k, control in enumerate(z.T):
-        itself[:, k] |= ((x == control[:, None]) | np.isnan(x) & np.isnan(control)[:, None]).all(0)
+    itself, terms = np.zeros((x.shape[1], z.shape[1]), bool), Terms(tuple(controls))
+    for name, control in zip(controls, z.T, strict=True):
+        same = ((x == control[:, None]) | np.isnan(x) & np.isnan(control)[:, None]).all(0)
+        leaving = ~controls.columns.isin(terms.without(Model(name, (name,))).free)
+        itself |= np.outer(same | (columns.columns == name), leaving)
     counts = draw_counts(codes.max() + 1, n_resamples, seed)
     comparison = _Comparison(x, codes, counts, families, x[:, :0] if drifts is None else drifts)
 

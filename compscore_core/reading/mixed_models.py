@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from ..encoding.effects import extended
 from ..encoding.estimates import Cohort
 from ..text import changes
 from .design import spillover_design
@@ -50,15 +51,21 @@ class LongTable:
             return {own: [own, *lagged[1:]] for own, lagged in names.items()}
         return names
 
-    def table(self) -> pd.DataFrame:
-        layout = pd.concat(own.layout for own in self.readers.values()).groupby(level=0).first()
-        values = self.values[list(self._names)].astype(float)
+    @cached_property
+    def _layout(self) -> pd.DataFrame:
+        return pd.concat(sample.layout for sample in self.readers.values()).groupby(level=0).first()
+
+    @cached_property
+    def _columns(self) -> pd.DataFrame:
+        """Each column at each lag, with a row for each word shown."""
+        layout, values = self._layout, self.values[list(self._names)].astype(float)
         spillover, means = len(self.cohort.scale.lags) - 1, values.mean().to_numpy()
         lagged = spillover_design((values - means).fillna(0), layout, spillover).values
-        names = [name for own in self._names.values() for name in own]
-        columns = pd.DataFrame(
-            (lagged + means[:, None]).reshape(len(layout), -1), layout.index, names
-        )
+        names = [name for lags in self._names.values() for name in lags]
+        return pd.DataFrame((lagged + means[:, None]).reshape(len(layout), -1), layout.index, names)
+
+    def table(self) -> pd.DataFrame:
+        layout, columns = self._layout, self._columns
         words = self.words.assign(row=self.words.groupby("stimulus").cumcount() + 1)
         words = words.loc[layout.index, ["stimulus", "row", "sentence", "word"]]
         words.insert(2, "passage", (layout["place"] == 1).cumsum())
@@ -75,20 +82,39 @@ class LongTable:
     def formulas(self) -> pd.DataFrame:
         """For each model of one column and each measure, a call that takes the table as `long`.
 
-        Each reader has their own weights, as in our fits, and each word its own level.
+        Each reader has their own level and slopes of the tested column, and each word its level.
         """
-        rows = []
+        rows, columns = [], self._columns.to_numpy()
+        number = {name: k for k, name in enumerate(self._columns)}
         for contrast in self.cohort.contrasts:
             if not contrast.full.bands:
-                terms = " + ".join(_in_r(n) for c in contrast.full.free for n in self._names[c])
+                names = [name for column in contrast.full.free for name in self._names[column]]
+                kept = _independent(columns[:, [number[name] for name in names]])
+                fixed = [name for name, is_kept in zip(names, kept, strict=True) if is_kept]
+                tested = [name for name in self._names[contrast.model.columns[0]] if name in fixed]
+                terms = " + ".join(map(_in_r, fixed)) or "1"
                 if len(self.readers) > 1:
-                    terms += f" + (1 + {terms} || participant) + (1 | item)"
+                    slopes = " + ".join(["1", *map(_in_r, tested)])
+                    terms += f" + ({slopes} {'||' if tested else '|'} participant) + (1 | item)"
                 for measure, units in self._units.items():
                     function = "g" * (units == BINARY) + ("lmer" if len(self.readers) > 1 else "lm")
                     family = ", family = binomial" * (units == BINARY)
                     call = f"{function}({_in_r(measure)} ~ {terms}, data = long{family})"
                     rows.append((contrast.name, measure, call))
         return pd.DataFrame(rows, columns=["model", "location", "formula"])
+
+
+def _independent(columns: np.ndarray) -> np.ndarray:
+    """Mark the columns that a constant and the earlier ones do not determine.
+
+    The word before a sentence's first is a last word, so the lags of controls repeat each other.
+    """
+    basis, kept = np.ones((len(columns), 1)) / len(columns) ** 0.5, []
+    for column in columns.T:
+        added = extended(basis, column[:, None], 1)
+        basis = np.hstack([basis, added])
+        kept.append(added.size > 0)
+    return np.array(kept)
 
 
 def _in_r(name: str) -> str:

@@ -4,6 +4,7 @@ import logging
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
@@ -15,6 +16,7 @@ from ..defaults import MOST_SPILLOVER, SPILLOVER, TRANSFORMS, WORD_RULES
 from ..errors import DataError, UsageError, listed
 from ..spreadsheets import normalised
 from ..text import changes
+from .breaks import GO_PAST_MEDIANS, MEDIANS, are_breaks
 from .measures import DURATIONS, MEASURES
 from .sample import BINARY, Sample
 
@@ -29,8 +31,7 @@ _COMPONENT = re.compile(r"([NP][1-6]\d0|E?LAN|E?PNP)($|_)")
 _EYE_TRACKING = (*MEASURES, "regression_in", "regression_out")
 # Those that are measures without being declared, in a table that has no fixation duration.
 USUAL = (*_EYE_TRACKING, "RT", "maze", "N400", "P600")
-# A time of this many medians is a break, and no reading.
-_OUTLYING = 50
+BREAK = "break"
 
 # How many values each rule left out, by measure and then by rule.
 Exclusions = dict[str, dict[str, int]]
@@ -162,7 +163,7 @@ class Choices:
         return {name: "log " * (name in logged) + own for name, own in units.items()}
 
     def apply(self, sample: Sample, rules: pd.DataFrame, who: str) -> tuple[Sample, Exclusions]:
-        """Leave out words, then times, and then take logarithms. ``rules`` is from `word_rules`.
+        """Leave out words, then times and breaks, and take logs. ``rules`` is from `word_rules`.
 
         A value counts toward the first rule that leaves it out. Its word stays in the text.
         """
@@ -187,26 +188,46 @@ class Choices:
                     )
                 values = np.log(values)
             measures[name] = values
-        return replace(sample, measures=measures, units=self.transformed(units)), counts
+        sample = replace(sample, measures=measures, units=self.transformed(units))
+        sample = self.without_breaks(sample)
+        return sample, with_breaks_counted(counts, sample)
 
-    def warn_of_breaks(self, readers: Mapping[str, pd.DataFrame], units: Mapping[str, str]) -> None:
-        """One pause among a reader's times can outweigh all the others."""
-        if len(self.trim) or self.transform == "log":
-            return
-        longest = {
-            who: own[name].max()
-            for who, own in readers.items()
-            for name in own
-            if units.get(name) == MILLISECONDS
-            and name != "GPT"
-            and own[name].max() > _OUTLYING * own[name][own[name] > 0].median()
-        }
-        if longest:
-            log.warning(
-                "%s have times of over %d times their median, up to %.0f s. These "
-                "outweigh the rest in slopes and in delta_ll. Trim them, as with --trim 100 3000.",
-                *(listed(longest), _OUTLYING, max(longest.values()) / 1000),
-            )
+    def without_breaks(self, sample: Sample) -> Sample:
+        """Move the breaks out of measures that are otherwise as they are analysed.
+
+        Whoever trims has said which times are too long.
+        """
+        measures, breaks = sample.measures.copy(), {}
+        for name, values in sample.measures.items():
+            is_logged = self.transform == "log" and sample.units[name].startswith("log ")
+            in_time_units = sample.units[name] in (MILLISECONDS, "s")
+            if not len(self.trim) and (is_logged or in_time_units or is_time(name)):
+                found = are_breaks(np.exp(values) if is_logged else values, name)
+                if found.any():
+                    measures[name], breaks[name] = values.mask(found), values[found]
+        return replace(sample, measures=measures, breaks=breaks)
+
+
+def with_breaks_counted(exclusions: Exclusions, sample: Sample) -> Exclusions:
+    return exclusions | {
+        name: exclusions.get(name, {}) | {BREAK: len(times)}
+        for name, times in sample.breaks.items()
+    }
+
+
+def log_breaks(readers: Mapping[str, Sample]) -> None:
+    counts: Counter[str] = Counter()
+    for sample in readers.values():
+        counts.update({name: len(times) for name, times in sample.breaks.items()})
+    if counts:
+        log.info(
+            "Left out as breaks: %s, in %s. A break is over %d times that reader's median, or %d "
+            "times for go-past time.",
+            listed((f"{count} of the times in {name}" for name, count in counts.items()), 20),
+            listed(name for name, sample in readers.items() if sample.breaks),
+            MEDIANS,
+            GO_PAST_MEDIANS,
+        )
 
 
 def exclusion_table(readers: Mapping[str, tuple[Exclusions, Mapping[str, int]]]) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from .sample import Sample
+from .sample import Sample, varies
 
 _FEWEST_WORDS = 20
 
@@ -13,12 +13,13 @@ _FEWEST_WORDS = 20
 def quality_table(readers: Mapping[str, Sample], measure: str) -> pd.DataFrame:
     """A row for each reader, on one measure.
 
-    ``isc`` is the correlation, over words, with the mean of the other readers. ``n_missing`` counts
-    the words that were shown and have no value.
+    ``isc`` is the correlation, over words, with the mean of the other readers, each centred.
+    ``n_missing`` counts the words that were shown and have no value.
     """
     values = {
         name: own.measures.reindex(columns=[measure])[measure] for name, own in readers.items()
     }
+    values = {name: shown - shown.mean() for name, shown in values.items()}
     by_word = pd.concat(values.values()).groupby(level=0)
     total, count = by_word.sum(), by_word.count()
     rows = []
@@ -31,7 +32,7 @@ def quality_table(readers: Mapping[str, Sample], measure: str) -> pd.DataFrame:
             note = (
                 f"Under {_FEWEST_WORDS} words have a {measure} from both this reader and another."
             )
-        elif own.nunique() == 1 or others.nunique() == 1:
+        elif not (varies(own) and varies(others)):
             note = f"This reader's {measure}, or the others', never varies."
         elif (isc := own.corr(others)) <= 0:
             note = f"This reader's {measure} does not follow the others'."

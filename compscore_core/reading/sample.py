@@ -23,12 +23,14 @@ class Sample:
     measures  a column a measure, NaN where it has no value
     kind      what a unit is, once `units.py` has chosen. Until then it is a whole trial.
     units     what each of the study's measures is measured in, such as ms, in their order
+    breaks    the times that were taken out of a reader's ``measures`` as breaks, by measure
     """
 
     layout: pd.DataFrame
     measures: pd.DataFrame
     kind: str = SENTENCE
     units: Mapping[str, str] = field(default_factory=dict)
+    breaks: Mapping[str, pd.Series] = field(default_factory=dict)
 
     @property
     def n_units(self) -> int:
@@ -52,7 +54,7 @@ class Sample:
             yield replace(self, layout=self.layout.loc[measures.index], measures=measures)
 
 
-def word_means(readers: Sequence[Sample]) -> Sample:
+def plain_means(readers: Sequence[Sample]) -> Sample:
     """Each word's mean over the readers who have a value for it. No mean is binary."""
     layout = pd.concat(reader.layout for reader in readers).groupby(level=0).first()
     means = pd.concat(reader.measures for reader in readers).groupby(level=0).mean()
@@ -60,17 +62,35 @@ def word_means(readers: Sequence[Sample]) -> Sample:
     return Sample(layout, means[[name for name in order if name in means]])
 
 
+def word_means(readers: Sequence[Sample]) -> Sample:
+    """As `plain_means`, after each reader's own mean has been moved to that of all readers.
+
+    Slow readers skip less. So a plain mean is longer for the words that are often skipped, even if
+    each reader takes as long over every word.
+    """
+    means = plain_means(readers)
+    levels = pd.DataFrame([reader.measures.mean() for reader in readers])
+    offsets = levels - levels.mean()
+    # The offsets are averaged apart, so that words with the same readers keep their ties.
+    by_word = pd.concat(
+        0 * reader.measures + offsets.loc[k] for k, reader in enumerate(readers)
+    ).groupby(level=0)
+    return replace(means, measures=means.measures - by_word.mean()[means.measures.columns])
+
+
 def noise_ceilings(readers: Sequence[Sample]) -> tuple[pd.Series, pd.Series]:
     """By measure, the mean R² of a reader on the mean of the others (lower) and of all (upper).
 
-    Only words that another reader has a value for count, so with one reader both are NaN.
+    Each reader is centred first. Only words that another reader has a value for count, so with one
+    reader both are NaN.
     """
-    by_word = pd.concat(reader.measures for reader in readers).groupby(level=0)
+    centred = [reader.measures - reader.measures.mean() for reader in readers]
+    by_word = pd.concat(centred).groupby(level=0)
     totals, counts = by_word.sum(), by_word.count()
     lower, upper = np.full((2, len(readers), totals.shape[1]), np.nan)
-    for k, reader in enumerate(readers):
-        rows = totals.index.get_indexer(reader.measures.index)
-        for name, values in reader.measures.items():
+    for k, measures in enumerate(centred):
+        rows = totals.index.get_indexer(measures.index)
+        for name, values in measures.items():
             total, count = totals[name].to_numpy()[rows], counts[name].to_numpy()[rows]
             shared = (count > 1) & values.notna().to_numpy()
             own, total, count = values.to_numpy()[shared], total[shared], count[shared]
@@ -82,4 +102,9 @@ def noise_ceilings(readers: Sequence[Sample]) -> tuple[pd.Series, pd.Series]:
 
 def _r_squared(a: np.ndarray, b: np.ndarray) -> float:
     """Two words would always give 1."""
-    return np.corrcoef(a, b)[0, 1] ** 2 if len(a) > 2 and np.ptp(a) and np.ptp(b) else np.nan
+    return np.corrcoef(a, b)[0, 1] ** 2 if len(a) > 2 and varies(a) and varies(b) else np.nan
+
+
+def varies(values: np.ndarray | pd.Series) -> bool:
+    """Whether centred values differ by more than the rounding of their sums."""
+    return bool(np.ptp(values) > 1e-12)

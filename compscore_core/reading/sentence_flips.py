@@ -17,16 +17,23 @@ from scipy import sparse
 from ..defaults import SPILLOVER
 from ..encoding.effects import extended
 from ..encoding.group import NullDistribution
+from ..encoding.partialling import MOST_COLUMNS
 from ..encoding.permutation import ALPHA, Inference, check_memory
 from ..encoding.terms import Contrast, Terms
-from ..errors import listed
+from ..errors import UsageError, listed
 from ..progress import track
 from ..threads import Spread, in_threads
 from .design import spillover_design, usable_parts
 from .sample import Sample, noise_ceilings, word_means
-from .units import drifts, for_tests
+from .smooths import natural_spline
+from .units import drifts, for_tests, has_passages
 
 log = logging.getLogger("compscore")
+
+# The share of the words that a tested model's components may number.
+_MOST_COMPONENTS = 0.1
+# Fewer words cannot show what a square misses, and cannot spare the columns.
+_FEWEST_FOR_SPLINES = 500
 
 
 class SentenceFlips:
@@ -72,30 +79,46 @@ def flipping_test(
     signs[0] = 1
     z = np.full((len(contrasts), len(measures), len(signs)), np.nan)
     least_p, only_drifting = np.ones(len(contrasts)), set()
+    crowded: dict[int, str] = {}
     for part in track(usable_parts(sample), "Sign flips, measures"):
-        design, slow = spillover_design(values, part.layout, spillover), drifts(part)
+        design, slow = spillover_design(values, part.layout, spillover), _basis(drifts(part))
         unit = np.searchsorted(units, part.layout["unit"])
         least = _least_p(signs[:, np.unique(unit)], part, whose)
         bases: dict[Terms, np.ndarray] = {}
         for k, contrast in enumerate(contrasts):
-            columns, own = list(contrast.model.columns), contrast.reference
+            columns, reference = list(contrast.model.columns), contrast.reference
             if slow.size and _only_drifts(values.loc[part.layout.index, columns], slow):
                 only_drifting.add(contrast.name)
                 continue
-            if own not in bases:
-                bases[own] = _basis(np.hstack([design.with_intercept(own.free), slow]))
-                for band in own.bands:
-                    bases[own] = np.hstack([bases[own], extended(bases[own], design.matrix(band))])
-            added = extended(bases[own], design.matrix(columns))
+            if reference not in bases:
+                # Every column is kept: a look-alike would get the credit for any that was not.
+                baseline = design.with_intercept(reference.columns)
+                curves = _curves(values[reference.squared], part.layout, spillover)
+                bases[reference] = _basis(np.hstack([baseline, *curves, slow]))
+            basis = bases[reference]
+            if basis.shape[1] > MOST_COLUMNS * len(basis):
+                crowded[k] = _crowding(contrast, basis, part, whose)
+                continue
+            added = extended(basis, design.matrix(columns), int(_MOST_COMPONENTS * len(basis)))
             for name, y in part.measures.items():
-                share = _partial_r_squared(y.to_numpy(float), bases[own], added, unit, signs)
+                share = _partial_r_squared(y.to_numpy(float), basis, added, unit, signs)
                 z[k, measures.get_loc(name)] = _standardised_root(share)
             least_p[k] = min(least_p[k], least)
+    for k, message in crowded.items():
+        # One reader, or one measure, may have too few words where the study has enough.
+        if contrasts[k].reference.bands and not whose and np.isnan(z[k]).all():
+            raise UsageError(message)
+    if crowded:
+        names = listed(contrasts[k].name for k in crowded)
+        log.warning("Some p_fwe of %s are n/a. %s", names, next(iter(crowded.values())))
     if only_drifting:
         log.warning(
             "No p_fwe is given for %s: it is constant or a straight line within each run of "
-            "sentences. The unit 'passage' can test it, given 6 passages or more.",
+            "sentences. The unit %s.",
             listed(sorted(only_drifting)),
+            "'passage' can test it, given 6 passages or more"
+            if has_passages(sample.layout)
+            else "'sentence' can test it, if the order of the sentences has no effect",
         )
     for own_z, own_least in zip(z, least_p.tolist(), strict=True):
         maxima = np.fmax.reduce(own_z[:, 1:], axis=0, initial=-np.inf)
@@ -115,10 +138,32 @@ def _least_p(signs: np.ndarray, part: Sample, whose: str) -> float:
     return least
 
 
+def _curves(controls: pd.DataFrame, layout: pd.DataFrame, spillover: int) -> Iterator[np.ndarray]:
+    """A spline of each control, with its spillover.
+
+    Times bend more than a square can, and a model of many columns would fit what is left.
+    """
+    for _, control in controls.items() if len(layout) >= _FEWEST_FOR_SPLINES else ():
+        if control.nunique() > 3:
+            spline = pd.DataFrame(natural_spline(control.to_numpy(), control.to_numpy()))
+            design = spillover_design(spline - spline.mean(), layout, spillover)
+            yield design.matrix(design.names)
+
+
+def _crowding(contrast: Contrast, basis: np.ndarray, part: Sample, whose: str) -> str:
+    n_words, n_columns = basis.shape
+    return (
+        f"With spillover, the baseline of {contrast.name} has {n_columns:,} columns for the "
+        f"{n_words:,} words that have {listed(part.measures)}{whose and f' in {whose}'}, so it can "
+        f"imitate any regressor. Give it at most {int(MOST_COLUMNS * n_words):,}, with fewer "
+        "columns or less spillover."
+    )
+
+
 def _only_drifts(columns: pd.DataFrame, slow: np.ndarray) -> bool:
-    """Whether the ``slow`` curves leave nothing of the columns."""
-    basis, x = _basis(slow), columns.to_numpy(float)
-    return bool(np.square(x - basis @ (basis.T @ x)).sum() <= 1e-10 * np.square(x).sum())
+    """Whether the orthonormal ``slow`` curves leave nothing of the columns."""
+    x = columns.to_numpy(float)
+    return bool(np.square(x - slow @ (slow.T @ x)).sum() <= 1e-10 * np.square(x).sum())
 
 
 def _standardised_root(share: np.ndarray) -> np.ndarray:
@@ -129,7 +174,12 @@ def _standardised_root(share: np.ndarray) -> np.ndarray:
 
 def _basis(columns: np.ndarray) -> np.ndarray:
     """An orthonormal basis of all that ``columns`` span."""
-    return extended(np.empty((len(columns), 0)), columns, len(columns))
+    if not columns.size:
+        return columns
+    # At one length, so that a short column is not taken for the rounding error of the long ones.
+    norms = np.linalg.norm(columns, axis=0)
+    unit_length = columns / np.where(norms > 0, norms, 1)
+    return extended(np.empty((len(columns), 0)), unit_length, len(columns))
 
 
 def _partial_r_squared(

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from bids_app import load_dataset
 from bids_app.dataset.index import Dataset
 from bids_app.output.layout import ParticipantTask
 from bids_app.reading.study import ReadingStudy, reading_files
@@ -78,7 +79,8 @@ def test_the_group_needs_the_output_alone_and_matches_words_in_any_order(app, bi
     own = readers[2].dropna()
     found = spearman(out / "sub-3/beh/sub-3_task-read_correlations.tsv").loc["GD"]
     assert found["r"] == pytest.approx(stats.spearmanr(own["hidden"], own["GD"])[0], abs=1e-5)
-    means = pd.concat(readers).groupby(level=0)[["hidden", "GD"]].mean().round(9).dropna()
+    centred = [table.assign(GD=table["GD"] - table["GD"].mean()) for table in readers]
+    means = pd.concat(centred).groupby(level=0)[["hidden", "GD"]].mean().round(9).dropna()
     found = spearman(out / "group/task-read_correlations.tsv").loc["GD"]
     assert found["r"] == pytest.approx(stats.spearmanr(means)[0], abs=1e-5)
     assert found["n"] == len(means)
@@ -87,14 +89,19 @@ def test_the_group_needs_the_output_alone_and_matches_words_in_any_order(app, bi
     scores = read(out / "group/task-read_scores.tsv")
     assert " ".join(scores) == (
         "model location r r2 gain ceiling_lower ceiling_upper r2_normalized p_fwe p_participants"
-        " gain_low gain_high z p_fwe_family n_participants delta_ll delta_ll_low delta_ll_high"
+        " gain_low gain_high z p_fwe_family n_participants p_fwe_all"
+        " delta_ll delta_ll_low delta_ll_high"
     )
     each = pd.concat(read(path) for path in out.glob("sub-*/beh/*_scores.tsv"))
     assert scores["gain"].tolist() == pytest.approx(each.groupby("location")["gain"].mean(), 1e-4)
     assert scores[["p_fwe", "p_participants"]].to_numpy().tolist() == [[1 / 40, 1 / 8]] * 2
     assert each[["ceiling_lower", "p_participants"]].isna().all(axis=None)
     sidecar = json.loads((out / "group/task-read_correlations.json").read_text())
-    assert sorted(sidecar["Controls"]) == ["frequency", "position", "word_length"]
+    assert sorted(sidecar["Controls"]) == [
+        *("first_word", "frequency", "frequency_squared", "last_word", "length_by_frequency"),
+        *("position", "punctuation", "word_length", "word_length_squared"),
+    ]
+    assert sidecar["Units"] == {"Kind": "sentence", "Count": 15}
 
 
 def test_a_bad_file_stops_no_other_reader_and_finished_work_is_kept(app, bids, out):
@@ -139,7 +146,7 @@ def test_sessions_and_runs_join_and_a_second_reading_is_held_out_with_the_first(
 def test_passages_are_the_units_and_spillover_crosses_their_sentences(tmp_path):
     table = simulated_reader(1)
     save(tmp_path, "sub-1_task-long", table.assign(passage=(table["sentence"] + 2) // 3))
-    save(tmp_path, "sub-1_task-short", table)
+    save(tmp_path, "sub-1_task-short", table.assign(word=table["word"] + "s"))
     study = study_of(tmp_path)
     for task, length in [("long", 30), ("short", 10)]:
         layout = study.prepare(ParticipantTask("1", task)).sample.layout
@@ -167,23 +174,48 @@ def test_one_long_text_is_cut_into_runs_as_in_python(app, tmp_path, out):
     assert "--unit" in ran.err
 
 
-def test_a_folder_of_release_1_gets_runs_or_its_old_numbers(app, release1):
+def test_a_folder_of_release_1_gets_runs(app, release1):
     bids, out = release1 / "reading/bids", release1 / "reading/out"
     paths = [out / f"group/task-read_{name}.tsv" for name in ("scores", "correlations")]
-    old = [read(path) for path in paths]
-    app(bids, out, "group", "--unit", "passage")
-    for path, then in zip(paths, old, strict=True):
-        pd.testing.assert_frame_equal(read(path)[list(then)], then, rtol=1e-4)
-
-    app(bids, out, "group")
+    app(bids, out, "group", "--no-reports")
     sidecar = json.loads(paths[0].with_suffix(".json").read_text())
     assert sidecar["Units"] == {"Kind": "run of sentences", "Count": 24}
-    assert "as few as 2: participants 03 lack scores" in " ".join(sidecar["Notes"])
-    assert set(read(paths[0])["n_participants"]) == {2}
-
-    app(bids, out, "participant", "--regressor", "column:names=x", "--regressor", "word-length")
-    app(bids, out, "group")
+    assert sorted(sidecar["Baseline"]) == ["frequency", "position", "word_length"]
     assert set(read(paths[0])["n_participants"]) == {3}
+
+
+def test_breaks_are_left_out_and_counted_as_in_python(app, bids, out):
+    table = simulated_reader(2)
+    table.loc[table["GD"].first_valid_index(), ["GD", "TRT"]] = 3_600_000
+    save(bids, "sub-2_task-read", table)
+    said = "Left out as breaks: 1 of the times in GD, 1 of the times in TRT, in sub-2"
+    assert said in app(bids, out, "participant", *QUICK, "--no-reports").err
+    assert said in app(bids, out, "group", "--no-reports").err
+    assert read(out / "sub-2/beh/sub-2_task-read_desc-clean_measures.tsv")["GD"].max() < 1000
+    expected = analyse_reading(**load_dataset(bids), regressors=[QUICK[1]], n_permutations=39)
+    assert expected.exclusions.to_numpy().tolist() == [
+        ["2", name, "break", 1, table[name].count() - 1] for name in ("GD", "TRT")
+    ]
+    for name in ("exclusions", "scores", "effects"):
+        found = read(out / f"group/task-read_{name}.tsv").select_dtypes("float")
+        pd.testing.assert_frame_equal(found, getattr(expected, name)[list(found)], rtol=1e-4)
+    assert read(out / "group/task-read_exclusions.tsv")["n_excluded"].tolist() == [1, 1]
+
+
+@pytest.mark.parametrize(("shuffled", "unit"), [(2, "auto"), (30, "sentence")])
+def test_runs_need_an_order_that_readers_mostly_share(tmp_path, shuffled, unit):
+    """Each reader but the first two has so many of the 30 sentences in an order of their own."""
+    for seed in range(1, 6):
+        table, order = simulated_reader(seed, 30), np.arange(1, 31)
+        if seed > 2:
+            places = np.random.default_rng(seed).choice(30, shuffled, replace=False)
+            order[places] = order[np.roll(places, 1)]
+        save(
+            tmp_path, f"sub-{seed}_task-read", table.set_index("sentence").loc[order].reset_index()
+        )
+    arguments = load_dataset(tmp_path)
+    assert arguments.get("unit", "auto") == unit
+    assert (arguments["text"].words == table["word"].tolist()) == (unit == "auto")
 
 
 def test_tasks_apart_or_pooled(app, tmp_path, out):
@@ -235,7 +267,7 @@ def test_a_text_too_short_to_hold_out_still_gets_correlations(app, tmp_path, out
 
 def test_the_users_own_frequency_replaces_the_default_one(bids):
     own = ("frequency:table=counts.tsv", "word-length:punctuation=false,label=letters")
-    study = study_of(bids, baseline=own)
+    study = study_of(bids, baseline=own, controls="minimal")
     assert study.default_baseline == ("word-length", own[0], "position")
     assert own[0] in study.default_regressors
 
@@ -259,7 +291,10 @@ def test_the_preset_writes_the_papers_table_and_figures(app, tools, bids, out, t
     (bids / "corpus.txt").write_text("the keeper saw a boat. she climbed the stairs.\n" * 80)
     tools("train-lm", bids / "corpus.txt", "--arch", "ngram", "-o", out.with_name("ngram"))
     options = ("--preset", "wang2024", "--model", tiny_model("gpt2"), "--n-permutations", 19)
-    options += ("--participant-label", 1)
+    options += ("--participant-label", 1, 2)
+    slow = simulated_reader(2).eval("TRT = 2 * TRT")
+    slow.loc[slow["TRT"].first_valid_index(), "TRT"] = 60_000
+    save(bids, "sub-2_task-read", slow)
     app(bids, out, "participant", *options)
     app(bids, out, "participant", *options, "--regressor", f"shallow-lm:path={out.parent}/ngram")
     app(bids, out, "group")
@@ -268,7 +303,9 @@ def test_the_preset_writes_the_papers_table_and_figures(app, tools, bids, out, t
         for name in ("table2", "figure2", "figure3")
     )
     values = read(out / "regressors/task-read_stim-read_regressors.tsv").iloc[:, 4:]
-    expected = values.corrwith(simulated_reader(1)["TRT"].fillna(0), method="spearman")
+    # The paper's means are plain ones, with the break.
+    plain = simulated_reader(1)["TRT"].fillna(0) + slow["TRT"].fillna(0)
+    expected = values.corrwith(plain, method="spearman")
     assert table2["model"].tolist() == ["ngram", "probability", "confidence"]
     assert table2["TRT"].tolist() == pytest.approx(expected[table2["model"]], abs=1e-3)
     by_layer, by_head = (table.query("measure == 'TRT'") for table in (by_layer, by_head))

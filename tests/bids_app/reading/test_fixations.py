@@ -38,6 +38,18 @@ def test_a_trial_without_fixations_keeps_its_measures(tmp_path, save):
         read_reading(path, "strict")
 
 
+@pytest.mark.parametrize("misfit", ["2 3 200 n/a", "2 1 200 Another", "3 1 200 n/a"])
+def test_a_sentence_that_does_not_fit_costs_that_sentence_alone(tmp_path, save, caplog, misfit):
+    save(tmp_path, WORDS)
+    text = f"sentence word_number duration word|1 1 250 The|{misfit}"
+    reading = read_reading(save(tmp_path, text, "fixations"))
+    assert_array_equal(reading["GD"], [250, nan, nan, nan, nan])
+    assert reading["recorded"].tolist() == [True] * 3 + [False] * 2
+    assert "1 of 2 sentences are left out" in caplog.text
+    with pytest.raises(DataError, match="got word_number 0"):
+        read_reading(save(tmp_path, text + "|2 0 200 n/a", "fixations"))
+
+
 def test_trials_tell_two_showings_apart(tmp_path, save):
     save(tmp_path, "trial sentence word|1 7 a|2 7 a")
     path = save(tmp_path, "trial word_number duration|2 1 100|1 1 300", "fixations")

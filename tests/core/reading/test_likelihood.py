@@ -34,7 +34,7 @@ def lagged(values, spillover):
 
 def recording(y, units, spillover):
     sample = Sample(LAYOUT, pd.DataFrame({"y": y}), units={"y": units})
-    return WordMeasures(sample, pd.Index(["y"]), "auto", None, spillover)
+    return WordMeasures(sample, pd.Index(["y"]), "sentence", None, spillover)
 
 
 def unpenalised():
@@ -149,6 +149,16 @@ def study():
     return Text(words.assign(sentence=ROWS // 10, x=x)), readers
 
 
+def _by_reader(result):
+    return [table for _, table in result.long.dropna().groupby("participant")]
+
+
+def _terms(result, table, measure):
+    """The fixed terms of the measure's formula, and the measure."""
+    formula = result.formulas.set_index("location")["formula"][measure]
+    return table[formula.split(" ~ ")[1].split(" + (")[0].split(" + ")], table[measure]
+
+
 def test_smooths_slopes_and_the_long_table_describe_the_same_fit(study):
     text, readers = study
     options = {"measures": ["RT", "back"], "spillover": 1, "exclude_words": ["first"]}
@@ -157,7 +167,7 @@ def test_smooths_slopes_and_the_long_table_describe_the_same_fit(study):
     truth = 5 * ((curve["value"] - 3) ** 2 - np.mean((text.table["x"] - 3) ** 2))
     assert np.abs(curve["effect"] - truth).max() < 6 < np.ptp(truth) / 10
     slopes = result.effects.set_index(["location", "lag"])
-    assert slopes.loc[("back", 0), "ci_low"] < 0.5 < slopes.loc[("back", 0), "ci_high"]
+    assert slopes.loc[("back", 0), "effect"] == pytest.approx(0.5, abs=0.15)
     assert set(slopes["units"]) == {"ms per unit of x", "log odds per unit of x"}
 
     # The first words have no measure, and still spill over to the second.
@@ -165,13 +175,13 @@ def test_smooths_slopes_and_the_long_table_describe_the_same_fit(study):
     assert long.groupby("sentence")["RT"].count().eq(36).all()
     assert long["x_lag1"][1] == pytest.approx(text.table["x"][0])
     assert result.exclusions["n_excluded"].tolist() == [40] * 8
-    terms = formulas["RT"].split(" ~ ")[1].split(" + (")[0].split(" + ")
-    fits = [
-        LinearRegression().fit(t[terms], t["RT"]) for _, t in long.dropna().groupby("participant")
-    ]
+    fits = [LinearRegression().fit(*_terms(result, table, "RT")) for table in _by_reader(result)]
     mean = np.mean([fit.coef_[-2:] for fit in fits], axis=0)
     assert slopes.loc["RT", "effect"].tolist() == pytest.approx([*mean, mean.sum()])
     assert formulas["back"].startswith("glmer(back ~ ")
+    assert "+ (1 + x + x_lag1 || participant) + (1 | item)" in formulas["RT"]
+    fixed = _terms(result, long, "RT")[0].assign(intercept=1)
+    assert np.linalg.matrix_rank(fixed) == fixed.shape[1]
 
 
 @pytest.mark.parametrize(

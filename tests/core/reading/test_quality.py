@@ -14,6 +14,7 @@ def test_each_reader_is_compared_with_the_others_on_the_words_that_they_share():
     gaze.loc[:6, "a"] = gaze.loc[4:12, "b"] = np.nan
     readers = {name: gaze[name].to_frame("GD") for name in gaze}
     quality = analyse_reading(Text(words), readers, ["column:names=x"], n_permutations=19).quality
+    gaze -= gaze.mean()
     expected = [gaze[name].corr(gaze.drop(columns=name).mean(axis=1)) for name in gaze]
     assert quality["isc"].tolist() == pytest.approx(expected)
     assert quality["n_missing"].tolist() == [7, 9, 0, 0]

@@ -35,8 +35,8 @@ def model(*names):
 
 
 def group_table(values, readers, models, baseline=BASELINE, n_flips=19, seed=0):
-    null, contrasts = SentenceFlips(readers, values, "auto"), Contrast.over(baseline, models)
-    recordings = (WordMeasures(reader, null.locations, "auto") for reader in readers)
+    null, contrasts = SentenceFlips(readers, values, "sentence"), Contrast.over(baseline, models)
+    recordings = (WordMeasures(reader, null.locations, "sentence") for reader in readers)
     fits = {k: fit_participant(own, values, contrasts) for k, own in enumerate(recordings)}
     result = group.test_group(fits, null, contrasts, Inference(n_flips, random_seed=seed))
     return score_table(result.scores, null.locations).set_index(["model", "location"])
@@ -78,7 +78,7 @@ def test_held_out_predictions_equal_ridge_that_never_saw_those_sentences():
     random, layout = np.random.default_rng(1), layout_of(30)
     values = columns(random, layout, "length", *"abcdef")
     y = values.sum(axis=1) + random.normal(0, 4, 300)
-    recording = WordMeasures(Sample(layout, y.to_frame("GD")), pd.Index(["GD"]), "auto")
+    recording = WordMeasures(Sample(layout, y.to_frame("GD")), pd.Index(["GD"]), "sentence")
     ((_, predicted, *_),) = predictions(
         *recording.regressions(values), BASELINE.plus(model(*"abcdef"))
     )
@@ -180,6 +180,7 @@ def test_ceilings_and_means_equal_their_definitions():
     readers = readers_of(random, layout, pd.Series(random.normal(size=80)), 3)
     readers[0] = Sample(layout[20:], readers[0].measures[20:])
     wide = pd.concat([reader.measures["GD"] for reader in readers], axis=1, ignore_index=True)
+    wide += wide.mean().mean() - wide.mean()
     pd.testing.assert_series_equal(
         word_means(readers).measures["GD"], wide.mean(axis=1).sort_index(), check_names=False
     )

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from compscore_core import Text, analyse_reading
 from compscore_core.errors import UsageError
 from compscore_core.reading.sample import Sample
-from compscore_core.reading.units import for_folds, for_tests, reading_layout
+from compscore_core.reading.units import drifts, for_folds, for_tests, reading_layout
 
 
 def passages(*n_sentences, length=5):
@@ -68,14 +68,49 @@ def test_a_text_read_twice_is_in_the_same_units(unit, count):
     assert len(set(units)) == count
 
 
-def test_without_passages_the_units_are_sentences_whatever_is_asked(caplog):
-    sample = sample_of(passages(7).drop(columns="passage"))
-    for unit in ("auto", "sentence", "passage"):
-        found = for_tests(sample, unit)
-        assert (found.kind, found.n_units) == ("sentence", 7)
+def test_without_passages_the_units_are_runs_unless_sentences_are_asked_for(caplog):
+    sample = sample_of(passages(70).drop(columns="passage"))
+    found = [for_tests(sample, unit) for unit in ("auto", "sentence", "passage")]
+    runs = ("run of sentences", 20)
+    assert [(each.kind, each.n_units) for each in found] == [runs, ("sentence", 70), runs]
+    assert found[0].layout["unit"].is_monotonic_increasing
+    assert for_folds(sample, "auto").layout.equals(found[0].layout)
     assert caplog.messages == [
-        "There is no passage of several sentences, so the units are sentences."
+        "There is no passage of several sentences, so the units are runs of them."
     ]
+
+
+def test_a_list_of_sentences_read_twice_gets_a_level_and_slope_for_each_showing_of_a_run():
+    words = passages(60).drop(columns="passage")
+    twice = pd.concat([words, words.assign(sentence=words["sentence"] + 60)])
+    assert drifts(for_tests(sample_of(twice), "auto")).shape == (600, 2 * 2 * 20)
+
+
+@pytest.mark.parametrize("name", ["passage", "stimulus"])
+@pytest.mark.parametrize("unit", ["auto", "sentence"])
+def test_near_copies_of_a_text_share_their_units_and_folds(name, unit):
+    """Every sentence of the copy is spelt otherwise, and some have a word changed or lost."""
+    words = passages(40, length=8).drop(columns="passage").assign(**{name: "a"})
+    copy = words.assign(**{name: "b"}, word=words["word"].str.capitalize())
+    copy.loc[3::40, "word"] = "other"
+    copy = copy.drop(index=range(21, 320, 56))
+    sample = sample_of(pd.concat([words, copy]))
+    for choose in (for_tests, for_folds):
+        units = choose(sample, unit).layout["unit"].to_numpy()
+        assert (units[320:] == units[copy.index]).all()
+        assert len(set(units)) == {"auto": 20, "sentence": 40}[unit]
+
+
+def test_versions_of_an_item_are_one_sentence_and_other_items_are_not():
+    stem = "the old keeper climbed the narrow stairs before {} and lit the great lamp"
+    items = [
+        stem.format("dawn"),
+        "the old keeper saw a small boat far out at sea",
+        stem.format("noon"),
+    ]
+    words = pd.DataFrame({"word": [item.split() for item in items], "sentence": [1, 2, 3]})
+    layout = sample_of(words.explode("word")).layout
+    assert layout["sentence"][layout["place"] == 1].tolist() == [1, 2, 1]
 
 
 def test_readers_of_one_story_each_get_scores_and_the_group_a_small_p(caplog):
