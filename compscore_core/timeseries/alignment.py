@@ -69,7 +69,10 @@ class Alignment:
             start = run.start_time - row * tr
             own = replace(run, words=words, offsets=offsets, start_time=start, n_volumes=n_rows)
             self._places[_key(run)] = Place(len(self.timelines), row, own)
-        self.timelines.append(replace(leader, start_time=start_time, n_volumes=n_rows))
+        uneven = leader.volume_times if len({run.timing for run, _ in group}) == 1 else None
+        self.timelines.append(
+            replace(leader, start_time=start_time, n_volumes=n_rows, volume_times=uneven)
+        )
 
 
 def _key(run: Run) -> tuple[str, int]:

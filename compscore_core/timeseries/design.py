@@ -18,6 +18,7 @@ from .cleaning import CleanRun, residual
 from .kernels import FIR_BIN, FIR_BINS, convolution
 from .run import Run
 from .signal_scale import SignalScale
+from .tiers import across_tiers
 
 log = logging.getLogger("compscore")
 
@@ -79,6 +80,9 @@ class TimeSeries:
             log.warning(
                 "%s: %d constant or missing locations%s get n/a.", participant, len(names), which
             )
+
+    def across_tiers(self, values: np.ndarray) -> np.ndarray:
+        return across_tiers((clean.run for clean in self.runs), values)
 
     def regressions(self, values: pd.DataFrame) -> list[Regression]:
         targets = np.vstack([clean.series[clean.kept] for clean in self.runs])

@@ -38,13 +38,15 @@ def convolution(run: Run, n_words: int, kind: str) -> sparse.csr_array:
     """
     sources, times, weight = run.impulses
     first = np.ceil((times - run.start_time) / run.tr).astype(int)
-    volume = first[:, None] + np.arange(math.ceil(DURATION / run.tr))
-    lag = (run.start_time + volume * run.tr - times[:, None]).clip(0)
+    # An uneven volume is up to half a row from its place on the grid.
+    spare = int(run.volume_times is not None)
+    volume = first[:, None] + np.arange(-spare, math.ceil(DURATION / run.tr) + spare)
+    lag = run.times.take(volume, mode="clip") - times[:, None]
     reach = FIR_BIN * FIR_BINS if kind == "fir" else DURATION
-    inside = (volume >= 0) & (volume < run.n_volumes) & (lag < reach)
+    inside = (volume >= 0) & (volume < run.n_volumes) & (lag > -1e-9) & (lag < reach)
     event = np.nonzero(inside)[0]
     word, weight = sources[event], weight[event]
-    volume, lag = volume[inside], lag[inside]
+    volume, lag = volume[inside], lag[inside].clip(0)
     if kind == "fir":
         rows = volume * FIR_BINS + (lag // FIR_BIN).astype(int)
         shape = (run.n_volumes * FIR_BINS, n_words)

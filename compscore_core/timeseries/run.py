@@ -1,8 +1,10 @@
 """When a run's volumes were taken and its words were heard."""
 
 import logging
+import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -54,6 +56,9 @@ class Run:
     Volume k is taken at ``start_time + k * tr``. ``signals`` are the tracks that it heard, whose
     samples have rows after those of the words.
 
+    Volumes that came unevenly have ``volume_times``. Each then has the nearest row of that grid,
+    with its true time, and the other rows stand for volumes that were never acquired.
+
     In natural reading an event is a fixation, so a word has none, one or several. ``offsets`` are
     then the fixations' onsets, and ``durations`` their lengths in seconds. If those are a
     regressor, ``duration_row`` is the one row of values that is 1 in its column.
@@ -67,6 +72,34 @@ class Run:
     signals: tuple[Stretch, ...] = field(default=(), kw_only=True)
     durations: np.ndarray | None = field(default=None, kw_only=True)
     duration_row: int | None = field(default=None, kw_only=True)
+    volume_times: np.ndarray | None = field(default=None, kw_only=True)
+
+    def at(self, volume_times: np.ndarray) -> "Run":
+        """The run with its volumes at these times, on a grid that has a row for each."""
+        start, intervals = float(volume_times[0]), np.diff(volume_times)
+        if tr := even_interval(volume_times):
+            return replace(self, tr=tr, start_time=start, n_volumes=len(volume_times))
+        # Runs are pooled only if their grids are alike, so round steps come first.
+        least = round(float(intervals.min()), 6)
+        for tr in (round(float(np.median(intervals)), 2), math.floor(10 * least) / 10, least / 2):
+            if tr and (np.diff(rows := _nearest_rows(volume_times, start, tr)) > 0).all():
+                break
+        return replace(
+            self, tr=tr, start_time=start, n_volumes=int(rows[-1]) + 1, volume_times=volume_times
+        )
+
+    @property
+    def acquired(self) -> np.ndarray:
+        """The row of each volume that was acquired."""
+        if self.volume_times is None:
+            return np.arange(self.n_volumes)
+        return _nearest_rows(self.volume_times, self.start_time, self.tr)
+
+    def on_grid(self, values: np.ndarray) -> np.ndarray:
+        """From a row for each volume that was acquired to all rows, with zeros between."""
+        spread = np.zeros((self.n_volumes, *values.shape[1:]), values.dtype)
+        spread[self.acquired] = values
+        return spread
 
     @property
     def is_read(self) -> bool:
@@ -97,7 +130,12 @@ class Run:
 
     @property
     def times(self) -> np.ndarray:
-        return self.start_time + self.tr * np.arange(self.n_volumes)
+        times = self.start_time + self.tr * np.arange(self.n_volumes, dtype=float)
+        if self.volume_times is not None:
+            rows = self.acquired
+            inside = (rows >= 0) & (rows < self.n_volumes)
+            times[rows[inside]] = self.volume_times[inside]
+        return times
 
     @cached_property
     def timing(self) -> str:
@@ -105,7 +143,39 @@ class Run:
         milliseconds = np.round(1000 * (self.offsets - self.start_time)).astype(np.int64)
         starts = [(s.first_row, round(1000 * (s.start - self.start_time))) for s in self.signals]
         read = [] if self.durations is None else [self.durations, self.duration_row]
-        return digest(self.words.astype(np.int64), milliseconds, float(self.tr), *starts, *read)
+        parts = [self.words.astype(np.int64), milliseconds, float(self.tr), *starts, *read]
+        if self.volume_times is not None:
+            parts.append(np.round(1000 * (self.volume_times - self.start_time)).astype(np.int64))
+        return digest(*parts)
+
+
+def _nearest_rows(times: np.ndarray, start: float, tr: float) -> np.ndarray:
+    # Round times often lie halfway, where rounding errors must not decide.
+    return np.floor((times - start) / tr + 0.50003).astype(int)
+
+
+def even_interval(volume_times: np.ndarray) -> float | None:
+    """The seconds between the volumes, if all lie within a millisecond of such a grid."""
+    even, step = np.linspace(volume_times[0], volume_times[-1], len(volume_times), retstep=True)
+    return round(float(step), 6) if np.abs(volume_times - even).max() <= 1e-3 else None
+
+
+def checked_volume_times(given: object, tr: float | None, source: str) -> np.ndarray:
+    """Volumes' times as a user gave them. Any ``tr`` that came with them must agree."""
+    times = np.asarray(given, object)
+    is_list = times.ndim == 1 and len(times) > 1 and all(isinstance(t, Real) for t in times)
+    intervals = np.diff(times.astype(float)) if is_list else np.zeros(1)
+    if not (intervals.min() >= 0.02 and np.median(intervals) < 100 and intervals.sum() < _EARLIEST):
+        raise DataError(
+            f"{source} must list when each volume was taken, in rising order, and in seconds."
+        )
+    times = times.astype(float)
+    if tr is not None and np.abs(times - times[0] - tr * np.arange(len(times))).max() > tr / 20:
+        raise DataError(
+            f"{source} has volumes {intervals.min():g} to {intervals.max():g} s apart, which "
+            f"contradicts the repetition time of {tr:g} s. Remove the one that is wrong."
+        )
+    return times
 
 
 def until_scan_ends(run: Run, delay: float, scan_file: str) -> Run:
