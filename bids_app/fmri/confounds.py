@@ -95,7 +95,7 @@ def mean_displacement(dataset: Dataset, scan: Scan) -> float | None:
     if len(paths := confounds_files(dataset, scan.file)) != 1:
         return None
     try:
-        table = _read_tsv(paths[0])
+        table = read_tsv(paths[0])
         values = table.numbers(table.require("framewise_displacement"))
     except CompscoreError:
         return None
@@ -110,7 +110,7 @@ def read_confounds(
 
     Non-steady-state volumes are always dropped, and motion outliers when scrubbing.
     """
-    table = _read_tsv(path)
+    table = read_tsv(path)
     if len(table.cells) != n_volumes:
         raise DataError(
             f"{path} has {len(table.cells)} rows, but its scan has {n_volumes} volumes. "
@@ -130,7 +130,7 @@ def read_confounds(
     return values, kept
 
 
-def _read_tsv(path: Path) -> Table:
+def read_tsv(path: Path) -> Table:
     """fMRIPrep writes this table, so it is plain TSV with the header on its first line."""
     text = io.StringIO(read_text(path))
     try:

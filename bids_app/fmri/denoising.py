@@ -16,6 +16,7 @@ from compscore_core.errors import DataError, listed
 from compscore_core.tables import Table, read_table
 
 from ..dataset.index import RUN_ENTITIES, BidsFile, Dataset, entities_in, run_identity
+from ..dataset.inheritance import sidecar
 from ..dataset.pipelines import generated_by
 from .series_files import read_volume_table
 
@@ -31,9 +32,15 @@ def is_from_xcpd(dataset: Dataset, file: BidsFile) -> bool:
     return described or bool(own_table(dataset, file, "motion"))
 
 
-def is_denoised(file: BidsFile, sidecar: Mapping[str, Any]) -> bool:
+def is_from_giga(dataset: Dataset, file: BidsFile) -> bool:
+    """By the description, or by the counts that giga_connectome alone puts in a sidecar."""
+    described = generated_by(file.root, "gigaconnectome") is not None
+    return described or NON_STEADY in sidecar(dataset, file)
+
+
+def is_denoised(file: BidsFile, described: Mapping[str, Any]) -> bool:
     """Whether the file's name or sidecar says that confounds were removed from it."""
-    removed = sidecar.get("ConfoundRegressors") or sidecar.get("NuisanceParameters", "none")
+    removed = described.get("ConfoundRegressors") or described.get("NuisanceParameters", "none")
     return removed != "none" or bool(_DENOISED_NAME.search(file.path.name))
 
 
@@ -45,15 +52,16 @@ def is_concatenation(dataset: Dataset, file: BidsFile) -> bool:
     return any(_is_part(other, file) for other in others)
 
 
-def spans_raw_runs(dataset: Dataset, file: BidsFile) -> bool:
-    """Whether the file names no run, though its task has several raw ones."""
+def spanned_raw_runs(dataset: Dataset, file: BidsFile) -> list[BidsFile]:
+    """A scan of each raw run, if the file names no run though its task has several."""
     parts = [other for other in dataset.near(file, "bold") if _is_part(other, file)]
-    return len({run_identity(other) for other in parts if other.is_raw_scan}) > 1
+    runs = {run_identity(other): other for other in parts if other.is_raw_scan}
+    return list(runs.values()) if len(runs) > 1 else []
 
 
-def check_single_run(file: BidsFile, sidecar: Mapping[str, Any]) -> None:
+def check_single_run(file: BidsFile, described: Mapping[str, Any]) -> None:
     """Refuse a concatenation whose runs are not in the dataset, by the sources that it lists."""
-    sources = sidecar.get("Sources")
+    sources = described.get("Sources")
     named = [entities_in(Path(str(s)).name) for s in sources] if isinstance(sources, list) else []
     runs = {tuple(own.get(key) for key in _JOINED) for own in named} - {(None, None)}
     if len(runs) > 1 and "run" not in file.entities:
@@ -102,6 +110,15 @@ def dummy_scans(dataset: Dataset, file: BidsFile) -> int | None:
     table = read_table(path, ["num_dummy_volumes"])
     header = _header(table, "num_dummy_volumes")
     return count(table.numbers(header).tolist()[0], f"{path}: {header}") if header else None
+
+
+def starts_at_first_volume(dataset: Dataset, file: BidsFile) -> bool:
+    """Whether XCP-D's table of motion starts with no displacement, as only a whole run does."""
+    if not (path := own_table(dataset, file, "motion")):
+        return False
+    table = read_table(path, ["framewise_displacement"])
+    header = _header(table, "framewise_displacement")
+    return header is not None and not np.nan_to_num(table.numbers(header)[:1]).any()
 
 
 def count(value: object, source: str) -> int:

@@ -193,7 +193,7 @@ class FmriGroup:
         for own in tests:
             labels = np.zeros((len(own.family.layers) or 1, len(self.locations)))
             for label, cluster in enumerate(own.clusters, 1):
-                labels[cluster.layers, cluster.locations] = label
+                labels[cluster.layers if own.family.layers else 0, cluster.locations] = label
                 hemi, peak = self.locations.describe(cluster.peak)
                 place = {"hemi": hemi, "peak_vertex": peak, "label": label, "note": own.note}
                 rows.append(cluster.row(own.family, own.test) | place)

@@ -1,17 +1,19 @@
 """One participant's fMRI job: reading and cleaning their runs, and writing their results."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from compscore_core.digests import content_digest, digest
 from compscore_core.encoding.scores import Fit
 from compscore_core.threads import in_threads
+from compscore_core.timeseries.bands import Band
 from compscore_core.timeseries.cleaning import CleanRun, clean
 from compscore_core.timeseries.design import TimeSeries, volume_folds, what_is_held_out
 from compscore_core.timeseries.lag import lag_curve, offset_advice
 from compscore_core.timeseries.run import Run
+from compscore_core.timeseries.signal_scale import SignalScale
 
 from ..inputs import file_stamp
 from ..output.analysis import Analysis
@@ -29,7 +31,12 @@ log = logging.getLogger("compscore")
 
 @dataclass(frozen=True)
 class PlannedRun:
-    """A scan with its words, its confounds (volumes, columns), and which volumes are ``kept``."""
+    """A scan with its words, its confounds (volumes, columns), and which volumes are ``kept``.
+
+    n_cut, n_dummies     the volumes that its file lacks at the start, and that --dummy-scans drops
+    n_earlier_confounds  how many of the confounds a pipeline has removed from the series already
+    band                 what a pipeline's filter left
+    """
 
     scan: Scan
     words: str
@@ -39,17 +46,39 @@ class PlannedRun:
     has_row: np.ndarray
     untimed: int = 0
     mean_fd: float | None = None
+    n_cut: int = 0
+    n_dummies: int = 0
+    n_earlier_confounds: int = 0
+    band: Band | None = None
+    is_standardised: bool = False
 
-    def record(self) -> stored.RunRecord:
+    def cleaned(self, rows: np.ndarray, high_pass: float) -> CleanRun:
+        series, name = on_full_grid(rows, self.has_row), self.scan.name
+        if dropped := int((~self.kept).sum()):
+            log.info("%s: %d volumes are left out.", name, dropped)
+        cleaned = clean(self.run, series, high_pass, self.confounds, self.kept, self.band, name)
+        if self.is_standardised:
+            return replace(cleaned, scale=SignalScale("standardised"))
+        return cleaned
+
+    def record(self, cleaned: CleanRun) -> stored.RunRecord:
+        dropped = len(self.kept) - int(cleaned.kept.sum())
+        band = self.band or Band()
         return stored.RunRecord(
             scan=self.scan.file.name,
             words=self.words,
             timed_words=len(self.run.words),
             untimed_words=self.untimed,
-            volumes=self.run.n_volumes,
-            dropped_volumes=int((~self.kept).sum()),
-            confounds=self.confounds.shape[1],
+            volumes=len(self.kept),
+            dropped_volumes=dropped,
+            confounds=self.confounds.shape[1] - self.n_earlier_confounds,
             mean_fd=self.mean_fd,
+            cut_volumes=self.n_cut,
+            scrubbed_volumes=dropped - self.n_cut - self.n_dummies,
+            uneven=self.run.volume_times is not None,
+            earlier_confounds=self.n_earlier_confounds,
+            earlier_high_pass=band.low or None,
+            earlier_low_pass=band.high if band.high < np.inf else None,
         )
 
 
@@ -70,6 +99,7 @@ class FmriJob:
     def signature(self) -> str:
         stamps = [file_stamp(path) for p in self.planned for path in self.recordings.files(p.scan)]
         prepared = [x for p in self.planned for x in (p.run.timing, p.confounds, p.kept)]
+        prepared += [repr(p.band) for p in self.planned if p.band]
         return digest(stamps, *prepared, *filter(None, (p.mean_fd for p in self.planned)))
 
     def read(self, analysis: Analysis) -> FmriSeries:
@@ -109,7 +139,7 @@ class FmriJob:
             folds=len(volume_folds(runs, recording.stimuli)),
             held_out=what_is_held_out(runs, recording.stimuli),
             unusable_locations=int(recording.unusable.sum()),
-            runs=[planned.record() for planned in self.planned],
+            runs=[planned.record(c) for planned, c in zip(self.planned, runs, strict=True)],
             timing=[stored.RunTiming(clean.run.tr, clean.run.start_time) for clean in runs],
             locations=stored.Space(space.kind, space.space, space.grid),
             nuisance_stored=True,
@@ -121,11 +151,8 @@ class FmriJob:
 
     def _clean(self, high_pass: float) -> tuple[list[CleanRun], Locations]:
         def read(planned: PlannedRun) -> tuple[CleanRun, Locations]:
-            rows, own = self.recordings.read(planned.scan)
-            series = on_full_grid(rows, planned.has_row)
-            if dropped := int((~planned.kept).sum()):
-                log.info("%s: %d volumes are left out.", planned.scan.name, dropped)
-            return clean(planned.run, series, high_pass, planned.confounds, planned.kept), own
+            rows, place = self.recordings.read(planned.scan)
+            return planned.cleaned(rows, high_pass), place
 
         runs, places = zip(*in_threads(read, self.planned, f"Reading {self.who}"), strict=True)
         locations = union(places, [planned.scan.name for planned in self.planned])

@@ -106,27 +106,6 @@ class Recordings:
 
     def read(self, scan: Scan) -> Recording:
         """The scan's series (volumes, locations), and where those locations are."""
-        series, locations = self._read(scan)
-        if series.any() and (blank := int((~series.any(1)).sum())) and series.shape[1] > 1:
-            log.warning(
-                "%d volumes of %s are zero everywhere, as AFNI writes censored ones. They are "
-                "analysed as they are.",
-                *(blank, scan.name),
-            )
-        return series, locations
-
-    def _parcels(self, file: BidsFile) -> Recording:
-        if member := _member(file):
-            series = hdf5.read_member(file.path, member)
-            names = pd.Index([str(k + 1) for k in range(series.shape[1])])
-        else:
-            series, names = read_parcels(file.path)
-        # Columns that are merely counted shift where a run lacks a parcel, so the count must agree.
-        counted = member or names.tolist() == [str(k) for k in range(len(names))]
-        grid = {"Parcels": len(names)} if counted else {}
-        return series, Locations("parcels", self.source.label, names, grid)
-
-    def _read(self, scan: Scan) -> Recording:
         path = self.files(scan)[0]
         if self.source.kind == "parcels":
             return self._parcels(scan.file)
@@ -144,6 +123,17 @@ class Recordings:
         with _PLACING:
             reduction = self._on_surface(ids, size)
         return reduction.apply(series.take(reduction.used, axis=1))
+
+    def _parcels(self, file: BidsFile) -> Recording:
+        if member := _member(file):
+            series = hdf5.read_member(file.path, member)
+            names = pd.Index([str(k + 1) for k in range(series.shape[1])])
+        else:
+            series, names = read_parcels(file.path)
+        # Columns that are merely counted shift where a run lacks a parcel, so the count must agree.
+        counted = member or names.tolist() == [str(k) for k in range(len(names))]
+        grid = {"Parcels": len(names)} if counted else {}
+        return series, Locations("parcels", self.source.label, names, grid)
 
     @cached_property
     def _surface_labels(self) -> list[np.ndarray | None]:

@@ -13,7 +13,7 @@ from ..dataset.index import BidsFile, Dataset, filtered, run_identity
 from ..dataset.patterns import matching_files
 from ..dataset.selection import check_labels, natural
 from . import hdf5
-from .denoising import is_concatenation, spans_raw_runs
+from .denoising import is_concatenation, spanned_raw_runs
 
 log = logging.getLogger("compscore")
 
@@ -122,7 +122,7 @@ def fmri_files(
     found: Sequence[BidsFile]
     if pattern:
         found = matching_files(dataset, pattern, tasks, list(_KINDS))
-        if wholes := [file.name for file in found if spans_raw_runs(dataset, file)]:
+        if wholes := [file.name for file in found if spanned_raw_runs(dataset, file)]:
             log.warning(
                 "%s: the raw dataset has several runs for each. If they are joined, as in AFNI's "
                 "errts, word times must count on through all of them. Otherwise put {run} in "

@@ -1,88 +1,131 @@
-"""Warnings for runs whose slice timing was corrected, and whose sidecars give no StartTime."""
+"""The time within a volume that its values stand for, where no sidecar gives StartTime."""
 
 import logging
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from compscore_core.errors import CompscoreError, listed
-from compscore_core.files import read_json
+from compscore_core.files import read_text
 
 from ..dataset.index import BidsFile, Dataset
-from ..dataset.inheritance import applicable, stated_timing
+from ..dataset.inheritance import stated_timing
 from ..dataset.pipelines import generated_by
+from .denoising import is_from_giga, is_from_xcpd
+from .related import derivative_sidecar, raw_sidecar
 
 log = logging.getLogger("compscore")
 
 _FIRST_WITH_START_TIME = (20, 2, 4)
 
 
-def check_start_times(
-    dataset: Dataset, files: Iterable[BidsFile], slice_time_ref: float | None
-) -> None:
-    """Warn where --slice-time-ref is likely needed, or is given and has no effect."""
-    affected: dict[str | None, list[BidsFile]] = defaultdict(list)
-    for file in files:
-        # A faulty sidecar is reported when the run is timed.
-        with suppress(CompscoreError):
-            timing = stated_timing(dataset, file)
-            if "StartTime" in timing:
-                if slice_time_ref is not None:
-                    affected["StartTime in the sidecars wins over --slice-time-ref."].append(file)
-            elif slice_time_ref is None and "RepetitionTime" in timing:
-                affected[_doubt(dataset, file, timing["RepetitionTime"])].append(file)
-    for message, own in affected.items():
-        if message:
-            log.warning("%s This concerns %s.", message, listed((f.name for f in own), 2))
+class Start(NamedTuple):
+    """``seconds`` after a volume's onset, and a ``remark`` on them, which may be a doubt."""
+
+    seconds: float = 0.0
+    remark: str = ""
+    is_sure: bool = True
 
 
-def _doubt(dataset: Dataset, file: BidsFile, tr: float) -> str | None:
-    """Why the run's volumes may stand for a later time than the start of each, if they may."""
-    if file.is_raw_scan:
-        return None
-    own: dict[str, Any] = {}
-    others: dict[str, Any] = {}
-    for other in dataset.of_run(file, "bold"):
-        if other.extension == ".json":
-            with suppress(CompscoreError):
-                (own if other.root == file.root else others).update(read_json(other.path))
-    corrected = own.get("SliceTimingCorrected")
+def volume_start(
+    dataset: Dataset, file: BidsFile, duration: float, slice_time_ref: float | None
+) -> Start:
+    """By StartTime, or --slice-time-ref, or the pipeline. A volume takes ``duration`` seconds."""
+    if (stated := stated_timing(dataset, file).get("StartTime")) is not None:
+        if slice_time_ref is None:
+            return Start(stated)
+        return Start(stated, "StartTime in the sidecars wins over --slice-time-ref.", False)
+    if slice_time_ref is not None:
+        return Start(slice_time_ref * duration)
+    return Start() if file.is_raw_scan else _by_pipeline(dataset, file, duration)
+
+
+def announce_starts(starts: Iterable[tuple[BidsFile, Start]]) -> None:
+    """Make each remark once, for all the files that it concerns."""
+    affected: dict[tuple[str, bool], list[str]] = defaultdict(list)
+    for file, start in starts:
+        if start.remark:
+            affected[start.remark, start.is_sure].append(file.name)
+    for (remark, is_sure), names in affected.items():
+        level = logging.INFO if is_sure else logging.WARNING
+        log.log(level, "%s This concerns %s.", remark, listed(names, 2))
+
+
+def _by_pipeline(dataset: Dataset, file: BidsFile, duration: float) -> Start:
+    others = sorted({other.root for other in dataset.of_run(file, "bold")} - {file.root})
+    fmripreps = [root for root in others if generated_by(root, "fmriprep") is not None]
+    # These two denoise fMRIPrep's output, and leave its timing as it is.
+    is_denoised = is_from_giga(dataset, file) or is_from_xcpd(dataset, file)
+    source = fmripreps[0] if is_denoised and len(fmripreps) == 1 else file.root
+    described = derivative_sidecar(dataset, file, source)
+    corrected = described.get("SliceTimingCorrected")
     if corrected is False:
-        return None
+        return Start()
+    if (corrected or source != file.root) and (start := _start_time(described, duration)):
+        return Start(start, f"Volumes are timed {start:g} s after their onsets, as in the source.")
     if corrected:
-        return "Slice timing was corrected, and no sidecar gives StartTime. " + _advice(0.5)
-    if isinstance(start := others.get("StartTime"), int | float) and 0 < start < tr:
-        return (
-            "These series have no StartTime, but another derivative of the same runs has. If they "
-            f"were made from it, pass --slice-time-ref {start / tr:.2f}. Otherwise pass 0."
+        middle = _mean_slice_time(raw_sidecar(dataset, file), duration)
+        return Start(
+            middle,
+            "Slice timing was corrected, and no sidecar gives StartTime, so the middle slice is "
+            f"assumed, at {middle:g} s. If it was another, pass --slice-time-ref.",
+            False,
         )
-    version = generated_by(file.root, "fmriprep")
-    if not version or version >= _FIRST_WITH_START_TIME:
-        return None
-    raw = {}
-    for group in reversed(applicable(dataset, file, "bold", ".json", ignoring=("echo", "part"))):
-        for other in group:
-            if other.root != file.root and other.path.exists():
-                raw.update(read_json(other.path))
-    slices = raw.get("SliceTiming")
-    if raw and not slices:
-        return None
-    fraction = 0.5
+    version = generated_by(source, "fmriprep")
+    if version and version < _FIRST_WITH_START_TIME:
+        return _of_old_fmriprep(source, version, raw_sidecar(dataset, file), duration)
+    for root in others:
+        if start := _start_time(derivative_sidecar(dataset, file, root), duration):
+            return Start(
+                0.0,
+                "These series have no StartTime, but another derivative of the same runs has. If "
+                f"they were made from it, pass --slice-time-ref {start / duration:.2f}. Otherwise "
+                "pass 0.",
+                False,
+            )
+    return Start()
+
+
+def _of_old_fmriprep(
+    root: Path, version: tuple[int, ...], raw: dict[str, Any], duration: float
+) -> Start:
+    """It corrected any run with SliceTiming unless told not to, which its methods text shows.
+
+    It left the time to AFNI's 3dTshift, which takes the mean of the slices' times.
+    """
+    name, corrected = f"fMRIPrep {'.'.join(map(str, version))}", None
+    with suppress(CompscoreError):
+        corrected = "slice-time corrected" in " ".join(read_text(root / "logs/CITATION.md").split())
+    if corrected is False or (raw and not raw.get("SliceTiming")):
+        return Start()
+    if not raw and not corrected:
+        return Start(
+            0.0,
+            f"{name} does not write StartTime, and neither its logs/CITATION.md nor the raw "
+            "sidecar is here to show whether it corrected slice timing. If it did, pass "
+            "--slice-time-ref 0.5. Otherwise pass 0.",
+            False,
+        )
+    middle = _mean_slice_time(raw, duration)
+    return Start(
+        middle,
+        f"{name} corrected slice timing, so volumes are timed {middle:g} s after their onsets. "
+        "If it ran with --ignore slicetiming, pass --slice-time-ref 0.",
+    )
+
+
+def _start_time(described: dict[str, Any], duration: float) -> float | None:
+    start = described.get("StartTime")
+    return start if isinstance(start, int | float) and 0 < start < duration else None
+
+
+def _mean_slice_time(raw: dict[str, Any], duration: float) -> float:
+    """Half the volume, where the slices' times are unknown or cannot be seconds."""
     with suppress(TypeError, ValueError):
-        # That fMRIPrep left the choice to AFNI's 3dTshift, which takes the slices' mean time.
-        fraction = float(np.mean(slices or [tr / 2])) / tr
-    return (
-        f"fMRIPrep {'.'.join(map(str, version))} corrects slice timing where the raw sidecar has "
-        f"SliceTiming, and does not write StartTime. {_advice(fraction)} If it did not correct "
-        "them, pass 0."
-    )
-
-
-def _advice(fraction: float) -> str:
-    return (
-        "Volumes are timed from their start, which is then too early. For a correction to the "
-        f"middle slice, pass --slice-time-ref {fraction:.2g}."
-    )
+        if 0 <= (mean := float(np.mean(raw.get("SliceTiming") or np.nan))) < duration:
+            return round(mean, 6)
+    return duration / 2

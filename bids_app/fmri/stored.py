@@ -42,7 +42,13 @@ class FmriSettings(msgspec.Struct, frozen=True):
 
 
 class RunRecord(Record, frozen=True, kw_only=True):
-    """One scan, the file of its words, and counts of what was used."""
+    """One scan, the file of its words, and counts of what was used.
+
+    cut_volumes       those of ``dropped_volumes`` that the file lacks before its first row
+    scrubbed_volumes  those that a pipeline or its confounds flagged, removed, zeroed or made up
+    uneven            whether the volumes came at the uneven times of a VolumeTiming
+    earlier_*         what a pipeline had taken out of the series, and the design then lost too
+    """
 
     scan: str
     words: str
@@ -52,6 +58,12 @@ class RunRecord(Record, frozen=True, kw_only=True):
     dropped_volumes: int
     confounds: int
     mean_fd: float | None = None
+    cut_volumes: int = 0
+    scrubbed_volumes: int = 0
+    uneven: bool = False
+    earlier_confounds: int = 0
+    earlier_high_pass: float | None = None
+    earlier_low_pass: float | None = None
 
 
 class RunTiming(Record, frozen=True):
@@ -90,6 +102,8 @@ def store(
         arrays |= {f"series/{k}": clean.series, f"words/{k}": clean.run.words}
         arrays |= {f"offsets/{k}": clean.run.offsets, f"nuisance/{k}": clean.nuisance}
         arrays |= run_arrays(clean.run, k) | {f"unit/{k}": np.array(clean.scale.unit)}
+        if clean.run.volume_times is not None:
+            arrays[f"volume_times/{k}"] = clean.run.volume_times
         if clean.scale.per_sd is not None:
             arrays[f"per_sd/{k}"] = clean.scale.per_sd
     for prefix, own in fits.items():
@@ -168,7 +182,11 @@ class Stored(Mapping[str, Fit]):
         ):
             words, offsets = self._arrays[f"words/{k}"], self._arrays[f"offsets/{k}"]
             volumes = timing.repetition_time, timing.start_time, scan.volumes
-            runs.append(Run(words, offsets, *volumes, **run_keywords(self._arrays, k)))
+            run = Run(words, offsets, *volumes, **run_keywords(self._arrays, k))
+            if scan.uneven:
+                run = replace(run, volume_times=self._arrays[f"volume_times/{k}"])
+                run = replace(run, n_volumes=int(run.acquired[-1]) + 1)
+            runs.append(run)
         return Listener(runs, partial(self._clean_runs, runs))
 
     def _clean_runs(self, runs: Sequence[Run]) -> list[CleanRun]:

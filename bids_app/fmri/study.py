@@ -3,6 +3,8 @@
 import logging
 import shlex
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +14,7 @@ from compscore_core.defaults import listening_regressors
 from compscore_core.digests import content_digest, digest
 from compscore_core.errors import CompscoreError, DataError, MissingInputError, UsageError, listed
 from compscore_core.timeseries.kernels import SIGNAL_RATE
-from compscore_core.timeseries.run import Run, check_timing, until_scan_ends
+from compscore_core.timeseries.run import check_timing, until_scan_ends
 from compscore_core.timeseries.synchrony import REACH
 
 from ..dataset.contents import kinds_of_file
@@ -28,14 +30,15 @@ from ..sounds import Sounds
 from ..words.formats.word_table import named_headers, word_headers
 from ..words.pairing import RunWords
 from .confounds import confounds_files, mean_displacement, run_confounds
-from .denoising import is_denoised
+from .denoising import is_denoised, is_from_giga
+from .earlier_cleaning import removed_confounds, stated_band
 from .language_mask import language_mask
 from .medial_wall import without_medial_wall
 from .participant import FmriJob, PlannedRun
 from .recordings import Recordings
 from .regions import Regions, read_regions
 from .scans import Needs, Scan, Source, find_scans
-from .slice_timing import check_start_times
+from .slice_timing import Start, announce_starts
 from .timeline import Timeline, Timelines
 
 log = logging.getLogger("compscore")
@@ -99,7 +102,7 @@ class FmriStudy:
             *(len(scans), len({who.subject for who in self.participants})),
             *(source, " ".join(self.confounds)),
         )
-        check_start_times(dataset, (scan.file for scan in scans), settings.slice_time_ref)
+        announce_starts(self._starts(scans))
         self.words = self.pairing.text
         headers = word_headers(named_headers(settings.word_columns), is_events=True)
         self.sounds = Sounds(dataset, scans, self.pairing, SIGNAL_RATE, settings.audio, headers)
@@ -158,13 +161,12 @@ class FmriStudy:
     def prepare(self, who: ParticipantTask) -> FmriJob:
         scans = self.scans[who]
         timings = self._timings(scans)
-        if len(trs := sorted({timing.tr for timing in timings})) > 1:
+        if len(trs := sorted({timing.tr for timing in timings if timing.volume_times is None})) > 1:
             log.warning("%s: RepetitionTime differs between runs (%s s).", who, listed(trs))
         planned = []
         for scan, timing, words in zip(scans, timings, self._words(scans, timings), strict=True):
             rows, onsets, offsets = words.events()
-            volumes = timing.tr, timing.start_time, timing.n_volumes
-            run = Run(rows, offsets, *volumes, durations=words.durations)
+            run = timing.run(rows, offsets, words.durations)
             run = until_scan_ends(run, self._own_delay(scan), scan.file.name)
             check_timing(run, onsets[np.isin(offsets, run.offsets)], str(words), scan.file.name)
             run = self.sounds.heard_in(scan, words, run)
@@ -175,6 +177,8 @@ class FmriStudy:
                     "bring noise back. Pass --confounds none unless you mean this.",
                     scan.file.name,
                 )
+            kept &= timing.measured
+            dummies = int(kept[: self.dummy_scans].sum())
             kept[: self.dummy_scans] = False
             if kept.sum() < confounds.shape[1] + 20:
                 raise DataError(
@@ -182,13 +186,32 @@ class FmriStudy:
                     "confounds. Use fewer --confounds or --dummy-scans, or leave the run out with "
                     "--bids-filter-file."
                 )
-            motion = mean_displacement(self.dataset, scan)
+            removed = removed_confounds(self.dataset, scan.file, timing)
             planned.append(
                 PlannedRun(
-                    scan, str(words), run, confounds, kept, timing.stored, words.untimed, motion
+                    scan=scan,
+                    words=str(words),
+                    run=run,
+                    confounds=np.hstack([confounds, removed]),
+                    kept=kept,
+                    has_row=timing.stored,
+                    untimed=words.untimed,
+                    mean_fd=mean_displacement(self.dataset, scan),
+                    n_cut=timing.cut,
+                    n_dummies=dummies,
+                    n_earlier_confounds=removed.shape[1],
+                    band=stated_band(self.dataset, scan.file, timing),
+                    # Its parcels are means of z-scored voxels, which the values do not show.
+                    is_standardised=is_from_giga(self.dataset, scan.file),
                 )
             )
         return FmriJob(who, planned, self.recordings)
+
+    def _starts(self, scans: list[Scan]) -> Iterator[tuple[BidsFile, Start]]:
+        for scan in scans:
+            # A faulty sidecar is reported when the run is timed.
+            with suppress(CompscoreError):
+                yield scan.file, self.timelines.start(scan.file)
 
     def _own_delay(self, scan: Scan) -> float:
         """Seconds by which the run map delays this run's words, as far as a lag could be found."""

@@ -6,21 +6,24 @@ change. The volumes that have no row are then left out of the analysis like any 
 
 import logging
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from compscore_core.errors import CompscoreError, DataError, UsageError, listed
+from compscore_core.timeseries.run import Run, even_interval
 
 from ..dataset.index import BidsFile, Dataset
 from ..dataset.inheritance import scan_timing, sidecar, stated_timing
 from . import denoising
 from .confounds import count_rows
 from .series_files import VolumeFile
+from .slice_timing import Start, volume_start
+from .volume_timing import VolumeTiming, volume_timing
 
 log = logging.getLogger("compscore")
 
@@ -32,11 +35,30 @@ _OUTLIERS_ADVICE = (
 
 @dataclass(frozen=True)
 class Timeline:
-    """Volume k was taken at ``start_time + k * tr``. The file has a row for each ``stored`` one."""
+    """Volume k was taken at ``start_time + k * tr``. The file has a row for each ``stored`` one.
+
+    cut           how many volumes the file lacks before its first row
+    interpolated  the rows that a pipeline made up, in place of censored ones
+    volume_times  when each volume was taken, if they came unevenly; ``tr`` is then the least gap
+    """
 
     tr: float
     start_time: float
     stored: np.ndarray
+    cut: int = 0
+    interpolated: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    volume_times: np.ndarray | None = None
+
+    def run(self, words: np.ndarray, offsets: np.ndarray, durations: np.ndarray | None) -> Run:
+        run = Run(words, offsets, self.tr, self.start_time, self.n_volumes, durations=durations)
+        return run if self.volume_times is None else run.at(self.volume_times)
+
+    @property
+    def measured(self) -> np.ndarray:
+        """Marks the volumes that have a row of real values."""
+        measured = self.stored.copy()
+        measured[np.flatnonzero(self.stored)[self.interpolated]] = False
+        return measured
 
     @property
     def n_volumes(self) -> int:
@@ -44,20 +66,23 @@ class Timeline:
 
     @property
     def end(self) -> float:
-        return self.start_time + self.tr * self.n_volumes
+        return self.run(np.zeros(0, int), np.zeros(0), None).end
 
     def __str__(self) -> str:
         """Such as `142 volumes of 2 s, first row at 4 s, 3 missing at 20–22 s, 60 s`."""
-        times = self.start_time + self.tr * np.arange(self.n_volumes)
+        times, pace = self.start_time + self.tr * np.arange(self.n_volumes), f"of {self.tr:g} s"
+        if self.volume_times is not None:
+            times = self.volume_times
+            pace = f"{self.tr:g} to {np.diff(times).max():g} s apart"
         first = self.stored.argmax()
-        missing = first + np.flatnonzero(~self.stored[first:])
+        missing = first + np.flatnonzero(~self.measured[first:])
         spans = np.split(times[missing], np.flatnonzero(np.diff(missing) > 1) + 1)
         gaps = "no gaps"
         if len(missing):
             named = (f"{s[0]:g}–{s[-1]:g} s" if len(s) > 1 else f"{s[0]:g} s" for s in spans)
             gaps = f"{len(missing)} missing at {listed(named, 5)}"
-        rows = self.stored.sum()
-        return f"{rows} volumes of {self.tr:g} s, first row at {times[first]:g} s, {gaps}"
+        rows = self.measured.sum()
+        return f"{rows} volumes {pace}, first row at {times[first]:g} s, {gaps}"
 
 
 def on_full_grid(rows: np.ndarray, stored: np.ndarray, fill: float = np.nan) -> np.ndarray:
@@ -88,9 +113,15 @@ class Timelines:
         self._dataset, self._cut_volumes = dataset, cut_volumes
         self._slice_time_ref = slice_time_ref
 
-    def timing(self, file: BidsFile) -> tuple[float, float]:
-        """RepetitionTime and StartTime."""
-        return scan_timing(self._dataset, file, self._slice_time_ref or 0.0)
+    def start(self, file: BidsFile) -> Start:
+        """How long after its onset a volume counts as taken."""
+        return self._timing(file)[1]
+
+    def _timing(self, file: BidsFile) -> tuple[float | VolumeTiming, Start]:
+        """The RepetitionTime or the VolumeTiming, and the start within each volume."""
+        pace = volume_timing(self._dataset, file) or scan_timing(self._dataset, file)[0]
+        duration = pace.duration if isinstance(pace, VolumeTiming) else pace
+        return pace, volume_start(self._dataset, file, duration, self._slice_time_ref)
 
     def signature(self, file: BidsFile) -> tuple[object, ...]:
         """What sidecars, tables and options say of the rows' times. No recording is read.
@@ -105,43 +136,93 @@ class Timelines:
             denoising.dummy_scans(self._dataset, file),
             self._cut_volumes,
         ]
-        return (*self.timing(file), *(removed if any(removed) else ()))
+        pace, start = self._timing(file)
+        listed_pace = pace.onsets.tolist() if isinstance(pace, VolumeTiming) else pace
+        return (listed_pace, start.seconds, *(removed if any(removed) else ()))
 
     def of(self, file: BidsFile, n_rows: int, word_offset: float) -> Timeline:
         """``word_offset`` is the seconds that the user adds to this run's words."""
-        tr, start_time = self.timing(file)
-        described = sidecar(self._dataset, file)
-        denoising.check_single_run(file, described)
-        stored = self._uncensored(file, n_rows)
-        stated = self._stated_cut(file, described, n_censored=int((~stored).sum()))
+        pace, start = self._timing(file)
+        denoising.check_single_run(file, sidecar(self._dataset, file))
+        stored, interpolated = self._uncensored(file, n_rows)
+        if isinstance(pace, VolumeTiming):
+            timeline = self._listed(file, stored, pace.onsets + start.seconds)
+        else:
+            cut = self._cut(file, stored, pace, start.seconds, word_offset)
+            timeline = Timeline(pace, start.seconds, np.r_[np.zeros(cut, bool), stored], cut)
+        return replace(timeline, interpolated=interpolated)
+
+    def _listed(self, file: BidsFile, stored: np.ndarray, times: np.ndarray) -> Timeline:
+        """``times`` has one for each row, or for each volume that was acquired."""
+        n_rows, cut = int(stored.sum()), 0
+        if len(times) == n_rows:
+            stored = np.ones(n_rows, bool)
+        else:
+            missing, stated = len(times) - len(stored), self._stated_cut(file, stored)
+            if missing < 0 or (self._cut_volumes is None and missing != (stated or 0)):
+                raise DataError(
+                    f"{file.path} has {n_rows} volumes, and its VolumeTiming lists {len(times)}. "
+                    "List one time for each volume in its sidecar or, if volumes were cut from "
+                    "its start, pass --cut-volumes auto."
+                )
+            cut = missing
+            if self._cut_volumes is not None:
+                full = _Length(len(times), True, file.path)
+                cut = self._cut_by_option(file, stated, missing, full)
+        stored = np.r_[np.zeros(cut, bool), stored]
+        times = times[: len(stored)]
+        if tr := even_interval(times):
+            return Timeline(tr, float(times[0]), stored, cut)
+        least = round(float(np.diff(times).min()), 6)
+        return Timeline(least, float(times[0]), stored, cut, volume_times=times)
+
+    def _cut(
+        self, file: BidsFile, stored: np.ndarray, tr: float, start_time: float, word_offset: float
+    ) -> int:
+        """How many volumes came before those of ``stored``."""
+        n_rows, stated = int(stored.sum()), self._stated_cut(file, stored)
         full = max(self._full_lengths(file, tr), default=None)
         missing = max(0, full.n_volumes - len(stored)) if full else 0
 
         if self._cut_volumes is not None:
-            cut = self._cut_by_option(file, stated, missing, full)
-        else:
-            cut = missing if stated is None else stated
-            if cut and _is_allowed_for(cut, tr, start_time, word_offset):
-                log.warning(
-                    "%s lacks %d volumes, which its StartTime or the words' offset is taken to "
-                    "allow for. If it does not, pass --cut-volumes.",
-                    *(file.name, cut),
-                )
-                return Timeline(tr, start_time, stored)
-            if denoising.is_from_xcpd(self._dataset, file):
-                stated = self._xcpd_dummy_scans(file, stated, missing if full else None)
-            if full and missing > (stated or 0):
-                raise _unexplained(file, n_rows, full, missing - (stated or 0))
-            if cut:
-                _announce_cut(file, cut, tr, start_time, word_offset)
-        return Timeline(tr, start_time, np.r_[np.zeros(cut, bool), stored])
+            return self._cut_by_option(file, stated, missing, full)
+        self._check_joined(file, len(stored), tr)
+        cut = missing if stated is None else stated
+        if cut and _is_allowed_for(cut, tr, start_time, word_offset):
+            log.warning(
+                "%s lacks %d volumes, which its StartTime or the words' offset is taken to "
+                "allow for. If it does not, pass --cut-volumes.",
+                *(file.name, cut),
+            )
+            return 0
+        if denoising.is_from_xcpd(self._dataset, file):
+            stated = self._xcpd_dummy_scans(file, stated, missing if full else None)
+        if full and missing > (stated or 0):
+            raise _unexplained(file, n_rows, full, missing - (stated or 0))
+        if cut:
+            _announce_cut(file, cut, tr, start_time, word_offset)
+        return cut
+
+    def _check_joined(self, file: BidsFile, n_volumes: int, tr: float) -> None:
+        """Refuse a join of runs that lost volumes, as AFNI's errts loses each run's first."""
+        try:
+            runs = denoising.spanned_raw_runs(self._dataset, file)
+            total = sum(VolumeFile(run.path).n_volumes for run in runs if self._has_tr(run, tr))
+        except CompscoreError:
+            return  # A raw run that is not here shows nothing.
+        if n_volumes < total:
+            raise DataError(
+                f"{file.path} has {n_volumes} volumes, and the {len(runs)} raw runs that it may "
+                f"join have {total}, so its rows have no known times. Give the file of each run. "
+                "If word times count along this file's rows, pass --cut-volumes 0."
+            )
 
     def _flags(self, file: BidsFile) -> np.ndarray | None:
         path = denoising.own_table(self._dataset, file, "outliers")
         return denoising.read_outliers(path) if path else None
 
-    def _uncensored(self, file: BidsFile, n_rows: int) -> np.ndarray:
-        """Of the volumes that follow any cut at the start, those that have a row."""
+    def _uncensored(self, file: BidsFile, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+        """Of the volumes that follow any cut, those with a row; and the rows that are made up."""
         flags = self._flags(file)
         if flags is None:
             motion = denoising.own_table(self._dataset, file, "motion")
@@ -151,24 +232,19 @@ class Timelines:
                     "run's _outliers.tsv beside them, which says which volumes were censored."
                 )
         elif n_rows == (~flags).sum():
-            return ~flags
+            return ~flags, np.zeros(0, int)
         elif n_rows == len(flags):
-            log.warning(
-                "%s still has rows for its %d outliers, which XCP-D interpolates. They are "
-                "analysed as they are. XCP-D's --output-type censored would leave them out.",
-                *(file.name, flags.sum()),
-            )
+            return np.ones(n_rows, bool), np.flatnonzero(flags)
         else:
             raise DataError(
                 f"{file.path} has {n_rows} rows, but its _outliers.tsv keeps {(~flags).sum()} of "
                 f"{len(flags)} volumes. Give the table that was written with this series."
             )
-        return np.ones(n_rows, bool)
+        return np.ones(n_rows, bool), np.zeros(0, int)
 
-    def _stated_cut(
-        self, file: BidsFile, described: Mapping[str, Any], n_censored: int
-    ) -> int | None:
+    def _stated_cut(self, file: BidsFile, stored: np.ndarray) -> int | None:
         """How many volumes the denoiser says that it cut from the start, if it says."""
+        described, n_censored = sidecar(self._dataset, file), int((~stored).sum())
         keys = (denoising.NON_STEADY, denoising.SCRUBBED)
         if described.keys().isdisjoint(keys):
             return denoising.dummy_scans(self._dataset, file)
@@ -207,17 +283,17 @@ class Timelines:
         """XCP-D's tables list every volume but the dummy scans, so those are what still lacks."""
         if not any(denoising.own_table(self._dataset, file, s) for s in ("outliers", "motion")):
             if missing is None:
-                log.warning(
-                    "%s has neither its _outliers.tsv nor its _motion.tsv beside it, so it is "
-                    "assumed that XCP-D censored no volume. Copy them from XCP-D's output.",
-                    file.name,
+                raise DataError(
+                    f"Nothing says which volumes XCP-D removed from {file.path}. Copy the run's "
+                    "_outliers.tsv and _motion.tsv from its output. If it censored none, pass "
+                    "--cut-volumes with its number of dummy scans, even 0."
                 )
             return stated
-        if stated is None and missing is None:
-            log.warning(
-                "Nothing says how many dummy scans XCP-D cut from %s, so none is assumed. "
-                "If it cut any, pass --cut-volumes N.",
-                file.name,
+        is_unknown = stated is None and missing is None
+        if is_unknown and not denoising.starts_at_first_volume(self._dataset, file):
+            raise DataError(
+                f"Nothing says how many dummy scans XCP-D cut from {file.path}. Copy the run's "
+                "_desc-linc_qc.tsv from its output, or pass --cut-volumes with the number, even 0."
             )
         return missing if stated is None else stated
 

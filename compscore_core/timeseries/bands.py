@@ -32,7 +32,13 @@ class Band:
     high: float = math.inf
     order: int | None = None
 
-    def check(self, tr: float, source: str) -> None:
+    def check(self, tr: float, is_even: bool, source: str) -> None:
+        """Refuse a band that cannot be that of volumes ``tr`` apart, or of uneven ones."""
+        if not is_even:
+            raise DataError(
+                f"{source} gives a filter, but the volumes came at uneven times, so it has no "
+                "band. Analyse the series as it was before that filter."
+            )
         is_order = self.order is None or self.order in range(1, 21)
         if not (0 <= self.low < min(self.high, 0.5 / tr) and is_order):
             raise DataError(

@@ -89,6 +89,13 @@ class Run:
         )
 
     @property
+    def end(self) -> float:
+        """When the next volume would have been due, after the longest pause that the run has."""
+        if self.volume_times is None:
+            return self.start_time + self.n_volumes * self.tr
+        return float(self.volume_times[-1] + np.diff(self.volume_times).max())
+
+    @property
     def acquired(self) -> np.ndarray:
         """The row of each volume that was acquired."""
         if self.volume_times is None:
@@ -170,17 +177,19 @@ def checked_volume_times(given: object, tr: float | None, source: str) -> np.nda
             f"{source} must list when each volume was taken, in rising order, and in seconds."
         )
     times = times.astype(float)
-    if tr is not None and np.abs(times - times[0] - tr * np.arange(len(times))).max() > tr / 20:
+    # A run with a repetition time may still skip volumes.
+    steps = intervals / tr if tr else np.ones(1)
+    if round(steps.min()) != 1 or np.abs(steps - steps.round()).max() > 0.05:
         raise DataError(
             f"{source} has volumes {intervals.min():g} to {intervals.max():g} s apart, which "
-            f"contradicts the repetition time of {tr:g} s. Remove the one that is wrong."
+            f"contradicts the RepetitionTime of {tr:g} s. Remove the one that is wrong."
         )
     return times
 
 
 def until_scan_ends(run: Run, delay: float, scan_file: str) -> Run:
     """Leave out the last words, if they overrun the scan only by starting ``delay`` s late."""
-    limit = run.start_time + (run.n_volumes + 1) * run.tr
+    limit = run.end + run.tr
     if not run.offsets.min() <= limit < run.offsets.max() <= limit + delay:
         return run
     heard = run.offsets <= limit
@@ -197,8 +206,8 @@ def check_timing(run: Run, onsets: np.ndarray, words_file: str, scan_file: str) 
             f"starts at {run.start_time:g} s. Count times, and any StartTime, in seconds from "
             "the run's first volume, and mark an untimed word n/a."
         )
-    end = run.n_volumes * run.tr
-    overruns = run.offsets.max() > end + run.start_time + run.tr
+    end = run.end - run.start_time
+    overruns = run.offsets.max() > run.end + run.tr
     pause = np.median(np.diff(np.sort(onsets))) if len(onsets) > 1 else 0
     if np.median(run.offsets - onsets) > _SLOWEST_WORD or (overruns and pause > 5 * _SLOWEST_WORD):
         raise DataError(
@@ -207,10 +216,11 @@ def check_timing(run: Run, onsets: np.ndarray, words_file: str, scan_file: str) 
             "in seconds."
         )
     if overruns:
+        pace = f"of {run.tr:g} s" if run.volume_times is None else "at uneven times"
         raise DataError(
             f"The words in {words_file} overrun the scan: the last ends at "
-            f"{run.offsets.max():g} s, but {scan_file} lasts {end:g} s ({run.n_volumes} volumes "
-            f"of {run.tr:g} s). Check that they belong together, the RepetitionTime, and that "
+            f"{run.offsets.max():g} s, but {scan_file} lasts {end:g} s ({len(run.acquired)} volumes "
+            f"{pace}). Check that they belong together, the RepetitionTime, and that "
             "times count from the run's first volume."
         )
     if run.offsets.max() < max(0, run.start_time):
