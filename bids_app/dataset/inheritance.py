@@ -74,21 +74,16 @@ def is_number(value: object) -> TypeGuard[float]:
     return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
 
 
-def scan_timing(
-    dataset: Dataset, file: BidsFile, slice_time_ref: float = 0.0
-) -> tuple[float, float]:
-    """RepetitionTime and StartTime in seconds. Image headers are too often wrong to be read.
-
-    Where no sidecar gives StartTime, it is ``slice_time_ref`` of the RepetitionTime.
-    """
+def scan_timing(dataset: Dataset, file: BidsFile) -> tuple[float, float]:
+    """RepetitionTime and any StartTime in seconds. Image headers are too often wrong to be read."""
     timing = stated_timing(dataset, file)
     if "RepetitionTime" not in timing:
         raise DataError(
             f"No sidecar gives the RepetitionTime of {file.path}. "
-            f'Add {json_beside(file).name} beside it with, for example, {{"RepetitionTime": 2.0}}.'
+            f'Add {json_beside(file).name} beside it with, for example, {{"RepetitionTime": 2.0}}, '
+            "or with the VolumeTiming of volumes that came unevenly."
         )
-    tr = timing["RepetitionTime"]
-    return tr, timing.get("StartTime", slice_time_ref * tr)
+    return timing["RepetitionTime"], timing.get("StartTime", 0.0)
 
 
 def stated_timing(dataset: Dataset, file: BidsFile) -> dict[str, float]:

@@ -13,7 +13,7 @@ from compscore_core.errors import CompscoreError, DataError
 from compscore_core.timeseries.bands import Band
 
 from ..dataset.index import BidsFile, Dataset
-from ..dataset.inheritance import sidecar
+from ..dataset.inheritance import is_number, sidecar
 from .confounds import count_rows, read_confounds, read_tsv
 from .denoising import is_from_xcpd, own_table
 from .related import derivative_sidecar
@@ -55,7 +55,7 @@ def _band(name: str, settings: object) -> Band | None:
     for key, value in settings.items():
         if re.search(r"cut|hz", key, re.IGNORECASE) and value is not None:
             sides = _SIDE.findall(key) or _SIDE.findall(name.replace("aliasing", "lowpass"))
-            if len(sides) != 1 or type(value) not in (int, float) or "(s)" in key:
+            if len(sides) != 1 or not is_number(value) or "(s)" in key:
                 return None
             cutoffs[sides[0].lower()] = float(value)
     if not cutoffs:
@@ -89,7 +89,7 @@ def removed_confounds(dataset: Dataset, file: BidsFile, timeline: Timeline) -> n
         reason = str(error)
     log.warning(
         "Confounds were regressed out of %s, and cannot be taken out of the design too, so "
-        "effects come out too small. %s",
+        "its results are approximate. %s",
         file.name,
         reason,
     )

@@ -18,6 +18,7 @@ from compscore_core.encoding.permutation import ALPHA
 from compscore_core.errors import DataError, listed
 from compscore_core.threads import Spread
 from compscore_core.timeseries.design import effect_scale
+from compscore_core.timeseries.kernels import FIR_LAGS
 from compscore_core.timeseries.rotation import Rotation
 
 from ..output.analysis import Analysis
@@ -42,6 +43,8 @@ class ClusterTest:
     test: str
     clusters: list[Cluster]
     note: str = ""
+    lags: Sequence[float] = ()
+    """The seconds that the clusters' layers stand for, if those are lags."""
 
 
 class FmriGroup:
@@ -138,7 +141,12 @@ class FmriGroup:
             maps = MapWriter(paths, self.locations, sidecar)
             _write_item_maps(kind, items, maps)
             tests = [
-                ClusterTest(Family(_map_label(item), ()), file_label(f"{kind} {name}"), clusters)
+                ClusterTest(
+                    Family(_map_label(item), ()),
+                    file_label(f"{kind} {name}"),
+                    clusters,
+                    lags=() if item.labels.get("lag") is None else FIR_LAGS,
+                )
                 for item in items
                 for name, clusters in item.clusters.items()
                 if clusters is not None
@@ -196,10 +204,15 @@ class FmriGroup:
                 labels[cluster.layers if own.family.layers else 0, cluster.locations] = label
                 hemi, peak = self.locations.describe(cluster.peak)
                 place = {"hemi": hemi, "peak_vertex": peak, "label": label, "note": own.note}
+                if own.lags:
+                    lags = np.take(own.lags, cluster.layers)
+                    place |= {"lag_start": lags.min(), "lag_stop": lags.max()}
                 rows.append(cluster.row(own.family, own.test) | place)
             names = tuple(f"L{layer:02d}" for layer in own.family.layers)
             maps.write(own.family.name, "clusters", labels, names, own.test)
-        table = pd.DataFrame(rows, columns=[*ROW, "hemi", "peak_vertex", "label", "note"])
+        columns = [*ROW, "hemi", "peak_vertex", "label", "note"]
+        columns += ["lag_start", "lag_stop"] if any(test.lags for test in tests) else []
+        table = pd.DataFrame(rows, columns=columns)
         peaks = [cluster.peak for own in tests for cluster in own.clusters]
         table = table.join(anatomy(self.locations, self.locations.ids.to_numpy()[peaks]))
         write_table(maps.paths.file(ending), table, maps.sidecar, digits=6)

@@ -61,9 +61,8 @@ class PlannedRun:
             return replace(cleaned, scale=SignalScale("standardised"))
         return cleaned
 
-    def record(self, cleaned: CleanRun) -> stored.RunRecord:
-        dropped = len(self.kept) - int(cleaned.kept.sum())
-        band = self.band or Band()
+    def record(self) -> stored.RunRecord:
+        dropped, band = int((~self.kept).sum()), self.band or Band()
         return stored.RunRecord(
             scan=self.scan.file.name,
             words=self.words,
@@ -139,7 +138,9 @@ class FmriJob:
             folds=len(volume_folds(runs, recording.stimuli)),
             held_out=what_is_held_out(runs, recording.stimuli),
             unusable_locations=int(recording.unusable.sum()),
-            runs=[planned.record(c) for planned, c in zip(self.planned, runs, strict=True)],
+            runs=[
+                p.record().keeping(c.kept.sum()) for p, c in zip(self.planned, runs, strict=True)
+            ],
             timing=[stored.RunTiming(clean.run.tr, clean.run.start_time) for clean in runs],
             locations=stored.Space(space.kind, space.space, space.grid),
             nuisance_stored=True,

@@ -10,9 +10,10 @@ from ..dataset.inheritance import applicable
 
 
 def raw_sidecar(dataset: Dataset, file: BidsFile) -> dict[str, Any]:
-    """The merged `_bold.json` files that the run inherits, as far as they are here."""
+    """The merged `_bold.json` files that the run inherits in BIDS_DIR, as far as they are here."""
     groups = applicable(dataset, file, "bold", ".json", ignoring=("echo", "part"))
-    return _merged([other for group in reversed(groups) for other in group])
+    inherited = [other for group in reversed(groups) for other in group]
+    return _merged([other for other in inherited if not other.in_derivative])
 
 
 def derivative_sidecar(

@@ -13,7 +13,7 @@ from compscore_core.errors import CompscoreError, listed
 from compscore_core.files import read_text
 
 from ..dataset.index import BidsFile, Dataset
-from ..dataset.inheritance import stated_timing
+from ..dataset.inheritance import is_number, stated_timing
 from ..dataset.pipelines import generated_by
 from .denoising import is_from_giga, is_from_xcpd
 from .related import derivative_sidecar, raw_sidecar
@@ -77,7 +77,8 @@ def _by_pipeline(dataset: Dataset, file: BidsFile, duration: float) -> Start:
         )
     version = generated_by(source, "fmriprep")
     if version and version < _FIRST_WITH_START_TIME:
-        return _of_old_fmriprep(source, version, raw_sidecar(dataset, file), duration)
+        raw = {} if source == dataset.root else raw_sidecar(dataset, file)
+        return _of_old_fmriprep(source, version, raw, duration)
     for root in others:
         if start := _start_time(derivative_sidecar(dataset, file, root), duration):
             return Start(
@@ -100,9 +101,10 @@ def _of_old_fmriprep(
     name, corrected = f"fMRIPrep {'.'.join(map(str, version))}", None
     with suppress(CompscoreError):
         corrected = "slice-time corrected" in " ".join(read_text(root / "logs/CITATION.md").split())
-    if corrected is False or (raw and not raw.get("SliceTiming")):
+    slices = raw.get("SliceTiming")
+    if corrected is False or (raw and not slices):
         return Start()
-    if not raw and not corrected:
+    if not slices and not corrected:
         return Start(
             0.0,
             f"{name} does not write StartTime, and neither its logs/CITATION.md nor the raw "
@@ -120,7 +122,7 @@ def _of_old_fmriprep(
 
 def _start_time(described: dict[str, Any], duration: float) -> float | None:
     start = described.get("StartTime")
-    return start if isinstance(start, int | float) and 0 < start < duration else None
+    return start if is_number(start) and 0 < start < duration else None
 
 
 def _mean_slice_time(raw: dict[str, Any], duration: float) -> float:

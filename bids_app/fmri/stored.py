@@ -65,6 +65,12 @@ class RunRecord(Record, frozen=True, kw_only=True):
     earlier_high_pass: float | None = None
     earlier_low_pass: float | None = None
 
+    def keeping(self, n_kept: int) -> "RunRecord":
+        """The record once the series is read, which shows the volumes that were zeroed."""
+        dropped = self.volumes - int(n_kept)
+        scrubbed = self.scrubbed_volumes + dropped - self.dropped_volumes
+        return msgspec.structs.replace(self, dropped_volumes=dropped, scrubbed_volumes=scrubbed)
+
 
 class RunTiming(Record, frozen=True):
     repetition_time: float

@@ -7,7 +7,7 @@ import numpy as np
 from compscore_core.timeseries.run import checked_volume_times
 
 from ..dataset.index import BidsFile, Dataset
-from ..dataset.inheritance import sidecar, stated_timing
+from ..dataset.inheritance import is_number, sidecar, stated_timing
 from .related import derivative_sidecar, raw_sidecar
 
 
@@ -32,5 +32,4 @@ def volume_timing(dataset: Dataset, file: BidsFile) -> VolumeTiming | None:
     onsets = checked_volume_times(described["VolumeTiming"], tr, source)
     shortest = float(np.diff(onsets).min())
     duration = described.get("FrameAcquisitionDuration", described.get("AcquisitionDuration"))
-    is_stated = isinstance(duration, int | float) and 0 < duration < shortest
-    return VolumeTiming(onsets, duration if is_stated else shortest)  # type: ignore[arg-type]
+    return VolumeTiming(onsets, min(duration, shortest) if is_number(duration) else shortest)

@@ -15,7 +15,7 @@ from ..encoding.scores import Design, Regression
 from ..errors import DataError, listed
 from ..stimuli import Stimuli
 from .cleaning import CleanRun, residual
-from .kernels import FIR_BIN, FIR_BINS, convolution
+from .kernels import FIR_LAGS, convolution
 from .run import Run
 from .signal_scale import SignalScale
 from .tiers import across_tiers
@@ -109,7 +109,7 @@ def design_matrix(runs: Sequence[CleanRun], values: pd.DataFrame, hrf: str) -> D
 
 def effect_scale(hrf: str) -> EffectScale:
     """A lag of `fir` is the start of its bin, in seconds. A canonical response has none."""
-    lags = tuple(FIR_BIN * k for k in range(FIR_BINS)) if hrf == "fir" else (None,)
+    lags = FIR_LAGS if hrf == "fir" else (None,)
     return EffectScale(lags, "SD of the signal per SD of {column}")
 
 

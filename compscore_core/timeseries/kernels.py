@@ -10,6 +10,7 @@ from .run import Run
 HRFS = ("spm", "glover", "fir")
 DURATION = 32.0
 FIR_BIN, FIR_BINS = 2.0, 6
+FIR_LAGS = tuple(FIR_BIN * k for k in range(FIR_BINS))
 # Samples a second that are kept of a signal. The haemodynamic response passes little above 0.3 Hz.
 SIGNAL_RATE = 2.0
 # Delay of the peak and of the undershoot, their dispersion, and the undershoot's share.

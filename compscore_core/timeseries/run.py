@@ -219,9 +219,9 @@ def check_timing(run: Run, onsets: np.ndarray, words_file: str, scan_file: str) 
         pace = f"of {run.tr:g} s" if run.volume_times is None else "at uneven times"
         raise DataError(
             f"The words in {words_file} overrun the scan: the last ends at "
-            f"{run.offsets.max():g} s, but {scan_file} lasts {end:g} s ({len(run.acquired)} volumes "
-            f"{pace}). Check that they belong together, the RepetitionTime, and that "
-            "times count from the run's first volume."
+            f"{run.offsets.max():g} s, but {scan_file} lasts {end:g} s "
+            f"({len(run.acquired)} volumes {pace}). Check that they belong together, the "
+            "RepetitionTime, and that times count from the run's first volume."
         )
     if run.offsets.max() < max(0, run.start_time):
         raise DataError(

@@ -82,3 +82,17 @@ def test_own_offsets_confounds_and_a_missing_parcel_by_command_and_from_python(l
     # z divides by the spread of the rolls, which magnifies float32's rounding.
     np.testing.assert_allclose(ours.pop("z"), table.pop("z"), atol=2e-4)
     pd.testing.assert_frame_equal(ours, table, check_dtype=False, atol=1e-5)
+
+
+def test_groups_that_differ_at_some_lags_get_a_cluster_there(lab):
+    events, labels = lab.story(), [f"{k:02}" for k in range(8)]
+    for number, label in enumerate(labels):
+        response = lab.response(events) * (1 if number < 4 else -1)
+        lab.gifti(f"sub-{label}_task-story", lab.planted(response, np.ones(10242), noise=1))
+    lab.table("participants.tsv", {"participant_id": labels, "side": [*"aaaabbbb"]})
+    mask = lab.label("lh.patch.label", [0, 2562, 2564, 2565, 2567, 2569])
+    lab.participant("--no-reports", "--hrf", "fir", "--controls", "none", "--mask", mask)
+    lab.group("--no-reports", "--between", "side", "--min-cluster-size", 1, "--keep-timing")
+    clusters = pd.read_table(lab.result("*_betweenClusters.tsv")).dropna(subset="lag_start")
+    largest = clusters.loc[clusters["mass"].abs().idxmax()]
+    assert 0 <= largest["lag_start"] <= 4 <= largest["lag_stop"] <= 10

@@ -82,10 +82,13 @@ def test_xcpd_beside_its_raw_run(lab, xcpd):
     assert (lab.runs()[0]["Volumes"], lab.runs()[0]["DroppedVolumes"]) == (100, 8)
 
 
-def test_xcpd_alone_counts_its_dummy_scans_in_its_quality_table(lab, xcpd, caplog):
+def test_xcpd_alone_counts_its_dummy_scans_in_its_quality_table(lab, xcpd):
     words = {"annotations": (lab.path("task-story_events.tsv"),)}
+    xcpd.table(f"{ONE}_motion.tsv", {"framewise_displacement": np.arange(97) / 100})
     assert row_times(xcpd.root, **words)[0] == 0.9
-    assert "how many dummy scans XCP-D cut" in caplog.text
+    xcpd.table(f"{ONE}_motion.tsv", {"framewise_displacement": np.arange(3, 100) / 100})
+    with pytest.raises(DataError, match=r"how many dummy scans XCP-D cut.*linc_qc.*--cut-volumes"):
+        row_times(xcpd.root, **words)
     assert row_times(xcpd.root, **words, cut_volumes="3") == XCPD_TIMES
     xcpd.table(f"{ONE}_space-fsLR_desc-linc_qc.tsv", {"mean_fd": [0.1], "num_dummy_volumes": [3]})
     assert row_times(xcpd.root, **words) == XCPD_TIMES
@@ -99,11 +102,29 @@ def test_fmripreps_confounds_show_the_dummy_scans_and_are_not_removed_again(lab,
     assert study(lab.root).confounds == ("none",)
 
 
-def test_interpolated_outliers_keep_their_rows(lab, events, xcpd, caplog):
-    write_series(xcpd, lab.response(events)[3:])
+def test_interpolated_outliers_are_left_out(lab, events, xcpd):
+    write_series(xcpd, np.where(CENSORED, 9, lab.response(events, start=0.9))[3:])
     raw_run(lab)
-    assert row_times(lab.root) == seconds(range(3, 100), 0.9)
-    assert "still has rows for its 5 outliers" in caplog.text
+    assert "XCP-D" not in lab.participant("--no-reports", "--dummy-scans", 4).err
+    assert lab.scores().r["signal"] > 0.999
+    counts = [lab.runs()[0][f"{kind}Volumes"] for kind in ("Dropped", "Cut", "Scrubbed")]
+    assert counts == [9, 3, 5]
+
+
+def test_volumes_that_afni_zeroed_are_left_out(lab, events):
+    write_series(lab.derivative("afni"), np.where(CENSORED, 0, lab.response(events)))
+    lab.participant("--no-reports")
+    assert lab.scores().r["signal"] > 0.999
+    assert lab.runs()[0]["ScrubbedVolumes"] == 5
+
+
+def test_joined_runs_that_lost_volumes_need_their_clock_stated(lab, events):
+    for run in (1, 2):
+        lab.image(f"{ONE}_run-{run}_bold.nii.gz", np.zeros((2, 2, 2, 52)))
+    write_series(lab.derivative("afni"), lab.response(events))
+    with pytest.raises(DataError, match=r"100 volumes, and the 2 raw runs .* 104.*--cut-volumes 0"):
+        row_times(lab.root)
+    assert row_times(lab.root, cut_volumes="0") == seconds(range(100))
 
 
 def test_outliers_that_do_not_fit_or_are_absent(lab, xcpd):
@@ -145,11 +166,11 @@ def test_combined_runs_are_no_further_run(lab, events, caplog):
         row_times(lab.root)
 
 
-def giga(lab, values, non_steady, scrubbed):
+def giga(lab, values, non_steady, scrubbed, strategy="Simple", **described):
     own = lab.derivative("giga_connectome", "0.6.0")
-    own.table(f"{ONE}_seg-toy_desc-denoiseSimple_timeseries.tsv", {0: values, 1: values})
-    counts = {NON_STEADY: non_steady, SCRUBBED: scrubbed}
-    own.json(f"{ONE}_desc-denoiseSimple_timeseries.json", SamplingFrequency=0.5, **counts)
+    own.table(f"{ONE}_seg-toy_desc-denoise{strategy}_timeseries.tsv", {0: values, 1: values})
+    described |= {NON_STEADY: non_steady, SCRUBBED: scrubbed}
+    own.json(f"{ONE}_desc-denoise{strategy}_timeseries.json", SamplingFrequency=0.5, **described)
     return own
 
 
@@ -163,8 +184,9 @@ def test_giga_counts_what_it_cut_and_gives_the_tr(lab, events):
         row_times(lab.root)
 
 
-def test_gigas_scrubbed_volumes_need_a_table(lab, events):
-    own = giga(lab, lab.response(events)[3:][~CENSORED[3:]], 3, 5)
+@pytest.mark.parametrize("strategy", ["Simple", "Scrubbing.5", "Scrubbing.2+gsr"])
+def test_gigas_scrubbed_volumes_need_a_table(lab, events, strategy):
+    own = giga(lab, lab.response(events)[3:][~CENSORED[3:]], 3, 5, strategy)
     for cut in (None, "auto", "0"):
         with pytest.raises(DataError, match=r"5 volumes were scrubbed .* nothing says which"):
             row_times(lab.root, cut_volumes=cut)
@@ -202,10 +224,11 @@ def test_a_short_series_needs_an_option(lab, events, witness):
         row_times(lab.root, cut_volumes="-1")
 
 
-def test_a_whole_series_takes_no_cut_and_one_without_tables_is_doubted(lab, events, caplog):
+def test_a_whole_series_takes_no_cut_and_one_without_tables_is_refused(lab, events):
     write_series(lab.derivative("xcp_d"), lab.response(events))
-    assert row_times(lab.root) == seconds(range(100))
-    assert "assumed that XCP-D censored no volume" in caplog.text
+    with pytest.raises(DataError, match=r"which volumes XCP-D removed.*--cut-volumes"):
+        row_times(lab.root)
+    assert row_times(lab.root, cut_volumes="0") == seconds(range(100))
     raw_run(lab)
     with pytest.raises(DataError, match="lacks only 0"):
         row_times(lab.root, cut_volumes="2")
@@ -249,16 +272,16 @@ def test_a_signature_changes_only_where_rows_move(lab, xcpd):
 
 
 @pytest.mark.parametrize(
-    ("version", "slices", "sidecar", "advice"),
+    ("version", "slices", "sidecar", "start"),
     [
-        ("20.2.3", [0, 0.5, 1, 1.5], {}, "--slice-time-ref 0.38"),
-        ("1.5.8", [0, 1], {}, "--slice-time-ref 0.25"),
-        ("20.2.3", None, {}, None),
-        ("20.2.4", [0, 1], {"SliceTimingCorrected": False}, None),
-        ("23.2.0", [0, 1], {"SliceTimingCorrected": True}, "--slice-time-ref 0.5"),
+        ("20.2.3", [0, 0.5, 1, 1.5], {}, 0.75),
+        ("1.5.8", [0, 1], {}, 0.5),
+        ("20.2.3", None, {}, 0),
+        ("20.2.4", [0, 1], {"SliceTimingCorrected": False}, 0),
+        ("23.2.0", [0, 1], {"SliceTimingCorrected": True}, 0.5),
     ],
 )
-def test_slice_timing_without_start_time(lab, events, version, slices, sidecar, advice, caplog):
+def test_slice_timing_without_start_time(lab, events, version, slices, sidecar, start, caplog):
     lab.json("task-story_bold.json", RepetitionTime=2, SliceTiming=slices)
     own = lab.derivative("fMRIPrep", version)
     if version.startswith("1."):
@@ -268,15 +291,40 @@ def test_slice_timing_without_start_time(lab, events, version, slices, sidecar, 
     own.json(f"{ONE}_desc-preproc_bold.json", RepetitionTime=2, **sidecar)
     assert row_times(lab.root, slice_time_ref=0.25) == seconds(range(100), 0.5)
     assert "WARNING" not in caplog.text
-    assert row_times(lab.root) == seconds(range(100))
-    assert advice in caplog.text if advice else "WARNING" not in caplog.text
+    assert row_times(lab.root) == seconds(range(100), start)
+    assert ("WARNING" in caplog.text) == sidecar.get("SliceTimingCorrected", False)
 
 
-def test_a_start_time_that_only_the_source_has_is_pointed_out(lab, events, caplog):
+@pytest.mark.parametrize(
+    ("methods", "slices", "start"),
+    [("were\nslice-time corrected", None, 1), ("were resampled", [0, 1], 0), (None, None, 0)],
+)
+def test_old_fmripreps_methods_text_says_if_it_corrected(
+    lab, events, methods, slices, start, caplog
+):
+    lab.json("task-story_bold.json", **({"SliceTiming": slices} if slices else {}))
+    own = lab.derivative("fMRIPrep", "20.1.1")
+    write_series(own, lab.response(events))
+    own.json(f"{ONE}_desc-preproc_bold.json", RepetitionTime=2)
+    if methods:
+        own.path("logs/CITATION.md").write_text(f"BOLD runs {methods} using AFNI.")
+    assert row_times(lab.root) == seconds(range(100), start)
+    assert ("WARNING" in caplog.text) == (methods is None)
+
+
+def test_giga_has_the_start_time_of_its_source(lab, events, caplog):
     giga(lab, lab.response(events), 0, 0)
     lab.derivative("fMRIPrep", "23.2.0").json(f"{ONE}_desc-preproc_bold.json", StartTime=0.9)
-    study(lab.root)
+    assert row_times(lab.root) == seconds(range(100), 0.9)
+    assert "WARNING" not in caplog.text
+
+
+def test_another_derivatives_start_time_is_pointed_out(lab, events, caplog):
+    write_series(lab.derivative("own"), lab.response(events))
+    lab.derivative("fMRIPrep", "23.2.0").json(f"{ONE}_desc-preproc_bold.json", StartTime=0.9)
+    assert row_times(lab.root)[0] == 0
     assert "pass --slice-time-ref 0.45" in caplog.text
+    assert row_times(lab.root, slice_time_ref=0.45)[0] == 0.9
 
 
 @given(st.lists(st.booleans(), min_size=1).filter(any))
