@@ -18,11 +18,11 @@ from ..requests import RegressorRequests
 from ..settings import Settings
 from ..words.annotations import read_annotation
 from ..words.stimuli import Stimuli
-from . import eeg, findings, simulation
+from . import eeg, simulation
+from .findings import Findings
 
 log = logging.getLogger("compscore")
 
-# Frequency would be found too, through its correlation with surprisal. Noise has none.
 _LISTENING = ("surprisal", "word-rate", "column:names=noise")
 _READING = ("probability", "word-length", "frequency", "position")
 _COMPARED = (("composition", "surprisal"),)
@@ -56,18 +56,18 @@ def run_demo(folder: Path, settings: Settings) -> str:
         run_participant(dataset, folder / name, own)
         run_group(dataset, folder / name, Settings(compare=_COMPARED if name == "parcels" else ()))
 
+    found = {name: Findings(folder / name) for name in analyses}
     lines = ["", f"All data are simulated: {len(simulation.PARTICIPANTS)} people, in {dataset}."]
     for title, name, rows in [
-        ("fMRI in parcels", "parcels", findings.in_parcels(folder / "parcels/group")),
-        ("fMRI on the surface", "surface", findings.on_surface(folder / "surface/group", layer)),
-        (f"EEG of {len(eeg.PARTICIPANTS)} of them", "eeg", findings.in_eeg(folder / "eeg/group")),
-        ("Gaze duration", "reading", findings.in_reading(folder / "reading/group")),
+        ("fMRI in parcels", "parcels", found["parcels"].in_parcels()),
+        ("fMRI on the surface", "surface", found["surface"].on_surface(layer)),
+        (f"EEG of {len(eeg.PARTICIPANTS)} of them", "eeg", found["eeg"].in_eeg()),
+        ("Gaze duration", "reading", found["reading"].in_reading()),
     ]:
         lines += ["", f"{title}. Report: {folder / name / 'group.html'}"]
-        rows = [("regressor", "planted", "found at p ≤ 0.05, corrected"), *rows]
-        lines += [f"  {model:<13}{planted:<25}{found}" for model, planted, found in rows]
-        if name == "parcels":
-            lines += [f"  {line}" for line in findings.compared(folder / "parcels/group")]
+        table = [("regressor", "planted", "found, with the corrected p"), *rows]
+        lines += [f"  {model:<13}{planted:<25}{result}" for model, planted, result in table]
+        lines += [f"  --compare: {line}" for line in found[name].compared()]
     return "\n".join(lines)
 
 

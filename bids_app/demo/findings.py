@@ -1,77 +1,85 @@
-"""What the demo's analyses found, read back from their tables, beside what was planted."""
+"""What the demo's reports say, beside what was planted."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
-import nibabel
 import numpy as np
 import pandas as pd
 
-from compscore_core.encoding.permutation import ALPHA
-
-from .eeg import RESPONSES, TASK
+from ..fmri.report import MapFiles
+from ..modalities import modality_of
+from ..output.analysis import Analysis
+from ..presets.preset import load_preset
+from ..report.answer import Answer, leading
+from ..report.markup import p_value
+from ..report.pages import Report
+from ..report.summary import plain
+from .eeg import RESPONSES
 from .simulation import PLACES, READING_EFFECTS, patch
 
-
-def in_parcels(group: Path) -> list[tuple[str, str, str]]:
-    """A row for each model: its name, what was planted and what was found."""
-    rows = []
-    for model, own in pd.read_table(group / "task-listening_scores.tsv").groupby("model"):
-        hits = own[own["p_fwe"] <= ALPHA]
-        found = [f"{hit.location} (p = {hit.p_fwe:.3f})" for hit in hits.itertuples()]
-        planted = PLACES[model][0] if model in PLACES else "nothing"
-        rows.append((model, planted, ", ".join(found) or "nothing"))
-    return rows
+# A regressor's name, what was planted, and what was found.
+Row = tuple[str, str, str]
 
 
-def compared(group: Path) -> list[str]:
-    """A line for each parcel in which one of the compared models predicts better."""
-    table, lines = pd.read_table(group / "task-listening_comparisons.tsv"), []
-    for row in table[table["p_fwe"] <= ALPHA].itertuples():
-        better, worse = (row.a, row.b) if row.difference > 0 else (row.b, row.a)
-        lines.append(f"--compare: {better} beats {worse} in {row.location} (p = {row.p_fwe:.3f})")
-    return lines or ["--compare: no difference is shown"]
+class Findings:
+    """The answers of one of the demo's output folders, each of which has one task."""
+
+    def __init__(self, folder: Path) -> None:
+        analysis = Analysis.find(folder)
+        assert analysis is not None
+        (task,), modality = analysis.record.tasks, modality_of(analysis.record.datatype)
+        report = Report(analysis, modality.name, modality.report, load_preset(None))
+        results = report.results(task)
+        self.values, self.scores = analysis.values, results.scores
+        self.comparisons = results.comparisons
+        self.answers = sorted(leading(results.answers), key=lambda answer: answer.family.name)
+
+    def in_parcels(self) -> Iterator[Row]:
+        for answer in self.answers:
+            name = answer.family.name
+            yield _row(answer, PLACES[name][0] if name in PLACES else "", answer.extent)
+
+    def compared(self) -> list[str]:
+        return plain(sentence for each in self.comparisons for sentence in each.sentences())
+
+    def on_surface(self, layer: int) -> Iterator[Row]:
+        assert isinstance(self.scores, MapFiles)
+        for answer in self.answers:
+            name = answer.family.name
+            vertices = patch(name) if name in PLACES else np.zeros(0, int)
+            planted = f"{len(vertices)} vertices" if len(vertices) else ""
+            if name == "composition":
+                planted += f", layer {layer}"
+            labels, found = self.scores.maps(name, "clusters", "rotation"), []
+            for cluster in answer.clusters.itertuples():
+                inside = (labels[:, vertices] == cluster.label).any(0).sum()
+                layers = "" if pd.isna(cluster.layers) else f", layer {cluster.layers}"
+                found.append(f"{cluster.n_vertices} vertices, {inside} planted{layers}")
+            yield _row(answer, planted, "; ".join(found) or answer.extent)
+
+    def in_eeg(self) -> Iterator[Row]:
+        for answer in self.answers:
+            planted = ""
+            if answer.model in RESPONSES:
+                channel, lag, size = RESPONSES[answer.model]
+                planted = f"{size:+.1f} µV at {channel}, {lag:.2f} s"
+            found = f"{_effect(answer):+.1f} µV at {answer.location}, {answer.lag or 0:.2f} s"
+            yield _row(answer, planted, found)
+
+    def in_reading(self) -> Iterator[Row]:
+        """For gaze duration. A slope is for one unit of a column, and was planted for one SD."""
+        for answer in self.answers:
+            size = READING_EFFECTS.get(answer.model)
+            found = _effect(answer) * self.values[answer.model].std(ddof=0)
+            yield _row(answer, f"{size:+.0f} ms per SD" if size else "", f"{found:+.0f} ms per SD")
 
 
-def on_surface(group: Path, layer: int) -> list[tuple[str, str, str]]:
-    clusters = pd.read_table(group / "task-listening_clusters.tsv", dtype={"layers": str})
-    rows = []
-    for model in sorted(set(pd.read_table(group / "task-listening_scores.tsv")["model"])):
-        vertices = patch(model) if model in PLACES else np.zeros(0, int)
-        planted = f"{len(vertices)} vertices"
-        if model == "composition":
-            planted += f", layer {layer}"
-        name = model.replace("word_rate", "wordRate")
-        image = nibabel.load(next(group.glob(f"*_contrast-{name}_stat-clusters_statmap.func.gii")))
-        labels = np.array([array.data for array in image.darrays])
-        found = []
-        for hit in clusters[(clusters["model"] == model) & (clusters["p"] <= ALPHA)].itertuples():
-            inside = (labels[:, vertices] == hit.label).any(0).sum()
-            layers = "" if pd.isna(hit.layers) else f", layer {hit.layers}"
-            found.append(f"{hit.n_vertices} vertices, {inside} planted{layers} (p = {hit.p:.3f})")
-        rows.append((model, planted if len(vertices) else "nothing", "; ".join(found) or "nothing"))
-    return rows
+def _effect(answer: Answer) -> float:
+    return np.nan if answer.peak.effect is None else answer.peak.effect["effect"]
 
 
-def in_eeg(group: Path) -> list[tuple[str, str, str]]:
-    """As `in_parcels`, with the largest effect of each model that passes."""
-    scores, effects = (pd.read_table(group / f"task-{TASK}_{n}.tsv") for n in ("scores", "effects"))
-    rows = []
-    for model, p in scores.groupby("model")["p_fwe"].min().items():
-        planted = "{2:+.1f} µV at {0}, {1:.2f} s".format(*RESPONSES.get(model, ("", 0, 0)))
-        peak = effects.loc[effects["effect"].abs()[effects["model"] == model].idxmax()]
-        found = f"{peak['effect']:+.1f} µV at {peak['location']}, {peak['lag']:.2f} s (p = {p:.3f})"
-        planted = planted if model in RESPONSES else "nothing"
-        rows.append((model, planted, found if p <= ALPHA else "nothing"))
-    return rows
-
-
-def in_reading(group: Path) -> list[tuple[str, str, str]]:
-    """As `in_parcels`, for gaze duration, by the same test as the report's verdict."""
-    rows = []
-    table = pd.read_table(group / "task-reading_scores.tsv")
-    for row in table[table["location"] == "GD"].itertuples():
-        effect = READING_EFFECTS.get(row.model)
-        found = f"held-out gain {row.gain:.3f} (p = {row.p_fwe:.3f})"
-        planted = f"{effect:+.0f} ms a deviation" if effect else "nothing"
-        rows.append((row.model, planted, found if row.p_fwe <= ALPHA else "nothing"))
-    return rows
+def _row(answer: Answer, planted: str, found: str) -> Row:
+    """``found`` describes the effect, and is used only if that is significant."""
+    found = found if answer.is_significant else answer.verdict.lower()
+    p = p_value(answer.scores["p_fwe_all"])
+    return answer.family.name, planted or "nothing", f"{found} (p = {p})"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, ClassVar
 
 import nibabel
 import numpy as np
@@ -11,11 +11,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from compscore_core.columns import file_label
-from compscore_core.encoding.permutation import ALPHA
 from compscore_core.errors import MissingInputError
 from compscore_core.files import require
 from compscore_core.timeseries.cleaning import CleanRun
-from compscore_core.timeseries.kernels import convolution
+from compscore_core.timeseries.design import GAP
+from compscore_core.timeseries.kernels import FIR_BIN, FIR_BINS, convolution
 from compscore_core.timeseries.lag import NEAR, clear_peak, offset_advice
 from compscore_core.timeseries.quality import DISPUTED, OUT_OF_STEP
 from compscore_core.timeseries.run import Run
@@ -26,6 +26,8 @@ from ..output.records import AnalysisRecord
 from ..report import regressors
 from ..report.answer import Answer
 from ..report.gallery import Gallery, Picture
+from ..report.pages import ReportSections
+from ..report.peaks import is_significant
 from ..report.score_files import ScoreFiles, read_result
 from . import charts
 from .anatomy import in_words, place_name
@@ -45,6 +47,7 @@ class MapFiles(ScoreFiles):
     """Results that are maps. ``space`` has every vertex or voxel, in the mask or not."""
 
     space: Locations
+    has_maps: ClassVar[bool] = True
 
     @property
     def noun(self) -> str:
@@ -143,11 +146,12 @@ def group_section(
     pooled, task = read_result(scores.paths.file(LAGS)), scores.paths.task
     section = {
         "clusters": scores.optional_table("clusters"),
+        "significant_clusters": pd.concat(answer.clusters for answer in answers),
         "timing": _timing(pooled, f"task {task}", gallery, list(curves.values())),
         "quality": _quality(scores, gallery),
     }
     if not isinstance(scores, MapFiles):
-        parcels = gallery.add_gains(analysis.record, scores, "Parcel")
+        parcels = gallery.add_gains(analysis.record, scores, "Parcel", answers)
         maps = list(_parcel_maps(answers[:_MOST_GROUP_MAPS], scores, gallery))
         return section | {"kind": "parcels", "maps": maps, "parcels": parcels}
     drawn = answers[:_MOST_GROUP_MAPS] if can_draw(scores.space) else []
@@ -229,18 +233,23 @@ def _gain_maps(record: AnalysisRecord, scores: MapFiles, gallery: Gallery) -> Pi
 
 
 def _answer_map(answer: Answer, scores: MapFiles, gallery: Gallery) -> Picture | None:
-    """The rotation's z and the gain, with the clusters that pass outlined."""
-    name, outlined = answer.family.name, None
+    """The rotation's z and the gain. What is significant is outlined, with its clusters."""
+    name, outlined = answer.family.name, is_significant(scores.values(answer.model, "p_fwe_all"))
     if len(answer.clusters):
-        outlined = np.isin(scores.maps(name, "clusters", "rotation"), answer.clusters["label"]).max(
-            0
-        )
+        numbered = scores.maps(name, "clusters", "rotation")
+        outlined |= np.isin(numbered, answer.clusters["label"]).any(0)
     labels = {"z": "Rotation z", "gain": "Gain in R²"}
     maps = [
         charts.Map(text, scores.values(answer.model, s), outlined) for s, text in labels.items()
     ]
     draw = charts.brains(maps, scores.space)
-    return gallery.add(file_label(f"map {name}"), draw, maps, answer.model)
+    return gallery.add(file_label(f"map {name}"), draw, maps, _map_title(answer))
+
+
+def _map_title(answer: Answer) -> str:
+    if answer.is_significant:
+        return f"{answer.model}, strongest at {answer.location}"
+    return f"{answer.model} (not significant)"
 
 
 def _parcel_maps(
@@ -254,16 +263,20 @@ def _parcel_maps(
     on_cortex = np.isin(np.arange(len(places)) + 1, surface.labels)
     parts = [("map", surface, on_cortex), ("deep", atlas, ~on_cortex & places["x_mm"].notna())]
     for answer in answers:
-        names = ("z", "gain", "p_fwe_family")
+        names = ("z", "gain", "p_fwe_all")
         table = places.assign(**{name: scores.values(answer.model, name) for name in names})
-        if answer.effect is not None and pd.isna(answer.effect["lag"]):
+        if (
+            answer.peak.effect is not None
+            and len(answer.peak.model.columns) == 1
+            and answer.lag is None
+        ):
             rows = scores.effects[scores.effects["model"] == answer.model]
-            table = table.merge(rows[["location", "effect", "ci_low", "ci_high"]], "left")
+            table = table.merge(rows[["location", "effect", "ci_low_fwe", "ci_high_fwe"]], "left")
         for name, own, shown in parts:
             if (rows := table[shown])["z"].notna().any():
                 draw = partial(_parcels_on_brain, atlas=own, n_parcels=len(table))
                 yield gallery.add(
-                    file_label(f"{name} {answer.family.name}"), draw, rows, answer.model
+                    file_label(f"{name} {answer.family.name}"), draw, rows, _map_title(answer)
                 )
 
 
@@ -271,7 +284,7 @@ def _parcels_on_brain(
     figure: Figure, rows: pd.DataFrame, atlas: ParcelAtlas, n_parcels: int
 ) -> None:
     table = rows.reindex(range(n_parcels))
-    passed = atlas.painted((table["p_fwe_family"] <= ALPHA).to_numpy()) > 0
+    passed = atlas.painted(is_significant(table["p_fwe_all"])) > 0
     labels = {"z": "Rotation z", "gain": "Gain in R²", "effect": "Effect"}
     maps = [
         charts.Map(label, atlas.painted(table[name].to_numpy(float)), passed)
@@ -279,3 +292,14 @@ def _parcels_on_brain(
         if name in table
     ]
     charts.brains(maps, atlas.space)(figure, maps)
+
+
+SECTIONS = ReportSections(
+    templates="fmri/templates",
+    location="location",
+    constants={"gap": GAP, "fir_bin": FIR_BIN, "fir_bins": FIR_BINS},
+    receipt=FmriReceipt,
+    score_files=score_files,
+    participant=participant_section,
+    group=group_section,
+)

@@ -12,24 +12,31 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from compscore_core.encoding.permutation import ALPHA
 from compscore_core.meeg.sensors import INTRACRANIAL, Sensors
 
 from ..figures import COLOURS
+from ..report.answer import Answer
 from ..report.charts import GREY, TITLE, frame, resize
+from ..report.peaks import is_significant
 
 # In inches: the height of a row, the width of the butterfly plot, and that of a map.
 _ROW, _WIDE, _MAP = 2.3, 4.2, 1.35
 _PEAKS = 2
+# Seconds within which two lags belong to one peak.
+_SAME_PEAK = 0.06
 
 
 def response(
     figure: Figure,
     evoked: mne.Evoked,
     scores: pd.DataFrame | None = None,
-    clusters: pd.DataFrame | None = None,
+    answer: Answer | None = None,
 ) -> None:
-    """A row for each type of sensor. A group's ``scores`` are by channel, and add a map of gain."""
+    """A row for each type of sensor.
+
+    A group's ``scores`` are by channel, and add a map of gain. Its ``answer`` gives the clusters to
+    shade, the channel to stress and the lag of one map.
+    """
     sensors = Sensors.of(evoked.info)
     good = ~sensors.names.isin(evoked.info["bads"])
     kinds = list(dict.fromkeys(sensors.types[good]))
@@ -41,19 +48,23 @@ def response(
         own = good & (sensors.types == kind)
         axes = frame(figure, 0.9, row * _ROW + 0.55, _WIDE, _ROW - 0.65)
         _butterfly(axes, evoked.times, values[own], f"Effect, {kind} ({sensors.where(own).units})")
-        for cluster in clusters.itertuples() if clusters is not None else ():
+        for cluster in answer.clusters.itertuples() if answer else ():
             if sensors.table["type"].get(cluster.peak) == kind:
                 span = cluster.lag_start, cluster.lag_stop
                 axes.axvspan(*span, color=COLOURS[4], alpha=0.15, linewidth=0)
+        if answer and answer.is_significant:
+            for course in values[own & (sensors.names == answer.location)]:
+                axes.plot(evoked.times, course, color=COLOURS[1], label=answer.location)
+                axes.legend(loc="upper right")
         if (own := own & on_scalp).sum() < 4:
             continue
-        peaks = _peaks(values[own])
+        peaks = _peaks(values[own], evoked.times, answer.lag if answer else None)
         limit = np.abs(values[own][:, peaks]).max()
         maps = [(f"{evoked.times[k]:.3f} s", values[own, k], limit, None) for k in peaks]
         if scores is not None:
             rows = scores.reindex(sensors.names[own])
             gain = rows["gain"].fillna(0).to_numpy()
-            passed = (rows["p_fwe"] <= ALPHA).to_numpy()
+            passed = is_significant(rows["p_fwe_all"])
             maps.append(("Gain in R²", gain, np.abs(gain).max(), passed))
         for peak in peaks:
             axes.axvline(evoked.times[peak], color="black", linewidth=0.6, linestyle=":")
@@ -70,11 +81,15 @@ def _butterfly(axes: Axes, times: np.ndarray, values: np.ndarray, label: str) ->
     axes.set(xlabel="Lag in seconds", ylabel=label, xlim=times[[0, -1]])
 
 
-def _peaks(values: np.ndarray) -> list[int]:
-    """The lags at which the channels' root mean square has its highest peaks."""
+def _peaks(values: np.ndarray, times: np.ndarray, first: float | None) -> list[int]:
+    """The ``first`` lag, and then those at which the channels' root mean square peaks highest."""
     power = np.square(values).mean(0)
     found = scipy.signal.find_peaks(power)[0]
-    return sorted(found[np.argsort(-power[found])[:_PEAKS]]) or [int(power.argmax())]
+    found = found[np.argsort(-power[found])].tolist()
+    if first is not None:
+        apart = np.abs(times - first)
+        found = [int(apart.argmin()), *(lag for lag in found if apart[lag] > _SAME_PEAK)]
+    return sorted(found[:_PEAKS]) or [int(power.argmax())]
 
 
 def _scalp_map(

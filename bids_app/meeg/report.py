@@ -10,12 +10,16 @@ import mne
 import pandas as pd
 
 from compscore_core.columns import Model, file_label
+from compscore_core.meeg.recording import STRETCH
+from compscore_core.meeg.responses import LIGHT
+from compscore_core.meeg.sensors import with_true_names
 from compscore_core.timeseries.quality import OUT_OF_STEP
 
 from ..output.analysis import Analysis
 from ..output.layout import ParticipantTask, ResultPaths
 from ..report.answer import Answer
 from ..report.gallery import Gallery, Picture
+from ..report.pages import ReportSections
 from ..report.regressors import best_models
 from ..report.score_files import ScoreFiles
 from . import charts
@@ -60,7 +64,7 @@ def group_section(
     notes = zip(quality["participant"], quality["note"], strict=True) if quality is not None else ()
     return {
         "responses": list(_answer_figures(answers[:_MOST_GROUP_FIGURES], scores, gallery)),
-        "gains": gallery.add_gains(analysis.record, scores, "Channel"),
+        "gains": gallery.add_gains(analysis.record, scores, "Channel", answers),
         "clusters": pd.concat(clusters)[_SHOWN].dropna(axis=1, how="all") if clusters else None,
         "apart": analysis.record.datatype == "ieeg",
         "quality": quality,
@@ -73,21 +77,36 @@ def _answer_figures(
 ) -> Iterator[Picture | None]:
     responses = _responses(scores.paths)
     for answer in answers:
-        model = next(own for own in answer.family.models if own.name == answer.model)
-        if own := _largest(model, responses):
-            rows = scores.table[scores.table["model"] == model.name].set_index("location")
-            draw = partial(charts.response, scores=rows, clusters=answer.clusters)
-            name = file_label(f"response {answer.family.name}")
-            yield gallery.add(name, draw, own, f"Response to {own.comment}")
+        effect = answer.peak.effect
+        if effect is not None and (response := responses.get(effect["column"])):
+            rows = scores.table[scores.table["model"] == answer.model].set_index("location")
+            draw = partial(charts.response, scores=rows, answer=answer)
+            title = f"Response to {response.comment}"
+            if answer.is_significant:
+                title += f", strongest at {answer.where}"
+            else:
+                title += " (not significant)"
+            yield gallery.add(file_label(f"response {answer.family.name}"), draw, response, title)
 
 
 def _responses(paths: ResultPaths) -> dict[str, mne.Evoked]:
     if not (path := paths.file(RESPONSES)).exists():
         return {}
-    return {own.comment: own for own in mne.read_evokeds(path, verbose="error")}
+    return {e.comment: e for e in map(with_true_names, mne.read_evokeds(path, verbose="error"))}
 
 
 def _largest(model: Model, responses: dict[str, mne.Evoked]) -> mne.Evoked | None:
     """Of a model's columns, the one whose response is largest."""
     own = [responses[column] for column in model.columns if column in responses]
     return max(own, key=lambda response: (response.data**2).sum(), default=None)
+
+
+SECTIONS = ReportSections(
+    templates="meeg/templates",
+    location="channel",
+    constants={"light": LIGHT, "stretch": STRETCH},
+    receipt=MeegReceipt,
+    score_files=score_files,
+    participant=participant_section,
+    group=group_section,
+)

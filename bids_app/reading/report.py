@@ -4,17 +4,17 @@ One measure stands for all in some figures. It is chosen before looking: the fir
 there is one.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from compscore_core.columns import families, file_label
+from compscore_core.defaults import SPILLOVER
 from compscore_core.encoding.effects import SUM
-from compscore_core.encoding.permutation import ALPHA
 from compscore_core.reading import outcomes
 from compscore_core.reading.sample import BINARY, SENTENCE
 
@@ -23,14 +23,23 @@ from ..output.analysis import Analysis
 from ..output.layout import ParticipantTask, ResultPaths
 from ..output.records import AnalysisRecord
 from ..report import regressors
-from ..report.answer import Answer
+from ..report.answer import Answer, leading
 from ..report.charts import GREY, forest, layer_curves
+from ..report.findings import with_verdicts
 from ..report.gallery import Gallery, Picture
+from ..report.pages import ReportSections
+from ..report.peaks import is_significant
 from ..report.score_files import ScoreFiles, read_result
 from .stored import ReadingReceipt
 
 _CORRELATIONS = "Correlations with reading measures"
 _MOST_PANELS = 6
+
+
+class MeasureFiles(ScoreFiles):
+    """Results by reading measure."""
+
+    has_measures: ClassVar[bool] = True
 
 
 def kind_of_data(record: AnalysisRecord) -> str:
@@ -44,7 +53,7 @@ def field_numbers(scores: ScoreFiles, table: pd.DataFrame) -> pd.DataFrame:
     """For each row of the group's ``table`` of scores, delta_ll and any one summed slope."""
     slopes = scores.effects[scores.effects["lag"] == SUM]
     slopes = slopes.drop_duplicates(["model", "location"], keep=False).drop(
-        columns=["column", "lag"]
+        columns=["column", "lag", "ci_low_fwe", "ci_high_fwe"]
     )
     slopes = slopes.rename(
         columns={"effect": "slope", "ci_low": "slope_low", "ci_high": "slope_high"}
@@ -56,7 +65,7 @@ def field_numbers(scores: ScoreFiles, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def score_files(analysis: Analysis, paths: ResultPaths, member: ParticipantTask) -> ScoreFiles:
-    return ScoreFiles(paths)
+    return MeasureFiles(paths)
 
 
 def participant_section(
@@ -82,42 +91,53 @@ def group_section(
 ) -> dict[str, Any]:
     record, rows, measure = analysis.record, _spearman(analysis.record, scores), scores.locations[0]
     strongest = _strongest(record, rows, measure)
-    best = [model.name for model in regressors.best_models(record.models, scores.table)]
+    best = [answer.model for answer in leading(answers)]
     numbers = field_numbers(scores, scores.table[scores.table["model"].isin(best)])
     receipt = analysis.group_receipt(scores.paths.task)
     has_passages = receipt and receipt.units and receipt.units.kind != SENTENCE
     alone = [f.name for r in record.tested if r.context == "sentence" for f in r.families]
     return {
         "numbers": numbers,
-        "delta_ll": _delta_ll(numbers[numbers["location"] == measure], gallery),
-        "smooths": _smooths(record, scores, measure, gallery),
+        "delta_ll": _delta_ll(leading(answers), gallery),
+        "smooths": _smooths(record, scores, leading(answers), gallery),
         "exclusions": _exclusions(scores),
         "sentence_context": alone if has_passages else [],
-        "gain": gallery.add_gains(record, scores, "Reading measure"),
+        "gain": gallery.add_gains(record, scores, "Reading measure", answers),
         "correlations": gallery.add("correlations", _correlation_panels, strongest, _CORRELATIONS),
-        "correlations_by_layer": list(_layer_curves(record, rows, measure, gallery)),
+        "correlations_by_layer": list(_layer_curves(record, rows, answers, gallery)),
     }
 
 
-def _delta_ll(numbers: pd.DataFrame, gallery: Gallery) -> Picture | None:
-    rows = numbers.rename(columns={"delta_ll_low": "ci_low", "delta_ll_high": "ci_high"})
-    rows = rows[["model", "location", "delta_ll", "ci_low", "ci_high"]].dropna(subset="delta_ll")
+def _delta_ll(answers: Sequence[Answer], gallery: Gallery) -> Picture | None:
+    rows = pd.DataFrame(
+        {
+            "model": answer.model,
+            "label": answer.model,
+            "location": answer.location,
+            "delta_ll": answer.scores["delta_ll"],
+            "ci_low": answer.scores["delta_ll_low"],
+            "ci_high": answer.scores["delta_ll_high"],
+            "units": "nats a word",
+            "significant": answer.is_significant,
+        }
+        for answer in answers
+    ).dropna(subset="delta_ll")
     if rows.empty:
         return None
-    draw = partial(forest, value="delta_ll", label="Held-out delta_ll, in nats a word")
-    title = (
-        f"What each model adds to the likelihood of {rows['location'].iloc[0]}, with 95% intervals"
-    )
-    return gallery.add("deltaLL", draw, rows.assign(label=rows["model"]), title)
+    draw = partial(forest, value="delta_ll", label="Held-out delta_ll")
+    title = f"What each model adds to the likelihood of {answers[0].measure}, with 95% intervals"
+    return gallery.add("deltaLL", draw, rows, title)
 
 
 def _smooths(
-    record: AnalysisRecord, scores: ScoreFiles, measure: str, gallery: Gallery
+    record: AnalysisRecord, scores: ScoreFiles, answers: Sequence[Answer], gallery: Gallery
 ) -> Picture | None:
+    """Their bands are not corrected, so only significant regressors are drawn."""
     if (table := scores.optional_table("smooths")) is None:
         return None
-    rows = table[table["location"] == measure]
-    rows = rows[rows["model"].isin(rows["model"].unique()[:_MOST_PANELS])]
+    measure, drawn = scores.locations[0], set(table["model"])
+    models = [answer.model for answer in answers if answer.is_significant and answer.model in drawn]
+    rows = table[(table["location"] == measure) & table["model"].isin(models[:_MOST_PANELS])]
     units = record.measures.get(measure, "its units").replace(BINARY, "log odds")
     steps = {m.name: r.details.get("Units") for r in record.tested for m in r.models}
     lagged = bool(record.settings.get("spillover", 1))
@@ -164,10 +184,10 @@ def _smooth_panels(
 
 
 def _spearman(record: AnalysisRecord, scores: ScoreFiles) -> pd.DataFrame:
-    """Its rows of the table of correlations, with ``flips_p``: the p_fwe of each column's model."""
+    """Its rows of the table of correlations, with ``flips_p``: the p of each column's model."""
     rows = read_result(scores.paths.file("correlations.tsv")).query("method == 'spearman'")
     models = rows["column"].map({c: model.name for model in record.models for c in model.columns})
-    flips = scores.table.set_index(["model", "location"])["p_fwe"]
+    flips = scores.table.set_index(["model", "location"])["p_fwe_all"]
     cells = pd.MultiIndex.from_arrays([models, rows["measure"]])
     return rows.assign(flips_p=flips.reindex(cells).to_numpy())
 
@@ -183,9 +203,10 @@ def _strongest(record: AnalysisRecord, rows: pd.DataFrame, measure: str) -> pd.D
 
 
 def _layer_curves(
-    record: AnalysisRecord, rows: pd.DataFrame, measure: str, gallery: Gallery
+    record: AnalysisRecord, rows: pd.DataFrame, answers: Sequence[Answer], gallery: Gallery
 ) -> Iterator[Picture | None]:
     """The correlation of each layer that is one column."""
+    measure = answers[0].measure
     by_column = rows[rows["measure"] == measure].set_index("column").rename(columns={"r": "value"})
     for name, settings in regressors.layered(record).items():
         if len(settings[0].models) == 1:
@@ -195,6 +216,7 @@ def _layer_curves(
                 ].assign(curve=family.name, layer=family.layers)
                 for family in settings
             )
+            table = with_verdicts(table, answers)
             label = f"Spearman's r with {measure}"
             draw = partial(layer_curves, label=label, marks=regressors.marks(record))
             yield gallery.add(file_label(f"layers {name}"), draw, table, f"{name} by layer")
@@ -213,16 +235,26 @@ def _correlation_panels(figure: Figure, table: pd.DataFrame) -> None:
             style = line_style(index) | {"linestyle": "", "markersize": 5}
             r, place = rows[f"{prefix}r"], y - 0.15 + 0.3 * index
             lines += axes.plot(r, place, **style)
-            # Ranks remove a control only roughly, so a partial r alone can pass with no effect.
-            tests = ["partial_p_fwe", "flips_p"] if prefix else ["p_fwe"]
-            axes.plot(r.mask((rows[tests] <= ALPHA).all(axis=1)), place, mfc="white", **style)
+            # Length alone can give a plain r, and ranks remove a control only roughly.
+            is_filled = is_significant(rows[f"{prefix}p_fwe"]) & is_significant(rows["flips_p"])
+            axes.plot(r.mask(is_filled), place, mfc="white", **style)
         axes.set_title(measure, fontsize="medium")
         axes.set_xlabel("Spearman's r")
         axes.xaxis.set_major_locator(MaxNLocator(3 if len(panels) > 2 else 10 // len(panels)))
     row[0].set_yticks(range(len(names)), map(shortened, names))
     row[0].set(ylabel="Column", ylim=(len(names) - 0.4, -0.6))
     labels = ["r, with its 95% interval", "Partial r, with the baseline removed"]
-    title = (
-        f"Open markers: not significant at {ALPHA}. A partial r must pass the sentence flips too."
-    )
+    title = "Filled markers: the correlation and the regressor's own test are both significant"
     figure.legend(lines, labels, title=title, loc="outside lower center", ncols=2)
+
+
+SECTIONS = ReportSections(
+    templates="reading/templates",
+    location="measure",
+    constants={"spillover": SPILLOVER, "compared": "added log likelihoods"},
+    receipt=ReadingReceipt,
+    kind_of_data=kind_of_data,
+    score_files=score_files,
+    participant=participant_section,
+    group=group_section,
+)

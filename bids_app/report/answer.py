@@ -1,7 +1,7 @@
-"""Which regressors add to the baseline, where, and how surely, as the group's tables say.
+"""Whether each regressor has an effect, how large it is, and for whom, as the group's tables say.
 
-The test that varies the words decides. One across participants cannot see a chance fit to the
-text that they all share.
+`p_fwe_all` decides. Its test varies the words, and is corrected over locations and models. One
+across participants cannot see a chance fit to the text that they all share.
 """
 
 from collections.abc import Sequence
@@ -10,92 +10,218 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from compscore_core.columns import Family, Model, families
-from compscore_core.encoding.effects import SUM
+from compscore_core.columns import Family, families
 from compscore_core.encoding.permutation import ALPHA
 
-from ..output.records import LeastP
+from ..output.records import AnalysisRecord, GroupReceipt
+from .markup import few, p_value, size
+from .peaks import Peak, is_significant, largest_effect, peak_of
 from .score_files import ScoreFiles
 
-_VERDICTS = ("yes", "cluster", "no", "unknown")
+YES, UNKNOWN, NO = "Yes", "Cannot tell", "Not significant"
+# A regressor matters if it adds this share of the variance that can be explained.
+SMALLEST_SHARE = 0.1
 
 
 @dataclass(frozen=True)
 class Answer:
-    """One row of the report's first table. Its numbers are those of the family's smallest p.
+    """One row of the report's first table. Its numbers are those at the family's peak.
 
-    model     the model that has that p, such as one layer of the family
-    verdict   yes; cluster, if only a cluster passes; no; or unknown, if the test could not pass
-    where     the locations that pass, in words
-    peak      the location that has that p
-    least_p   the smallest p that the test could have given
-    clusters  the rows of the table of clusters that pass
-    effect    the row of the table of effects, if the model is one column
+    measure      in reading, the one that this row is about
+    doubt        why a test that is not significant is no evidence against an effect
+    location     the peak's, in words
+    significant  the places that are, the strongest first, and ``extent`` the same in words
+    scores       the peak's row of the table of scores
+    clusters     the significant rows of the table of clusters, if the answer is yes
+    beyond       the places where an interval over people and text excludes 0; None if the
+                 family has no corrected interval
     """
 
     family: Family
-    model: str
+    measure: str | None
+    peak: Peak
     verdict: str
-    where: str
-    peak: str
-    p: float
-    least_p: float
-    gain: float
-    p_participants: float
-    n_participants: float
+    doubt: str
+    location: str
+    significant: np.ndarray
+    extent: str
+    scores: dict[str, float]
     clusters: pd.DataFrame
-    effect: pd.Series | None
+    beyond: list[str] | None
+
+    @property
+    def model(self) -> str:
+        return self.peak.model.name
+
+    @property
+    def is_significant(self) -> bool:
+        return self.verdict == YES
+
+    @property
+    def lag(self) -> float | None:
+        """The seconds after the word at which the effect is largest, if it has a time course."""
+        if self.peak.effect is None or self.measure or pd.isna(self.peak.effect["lag"]):
+            return None
+        return float(self.peak.effect["lag"])
+
+    @property
+    def where(self) -> str:
+        """The peak's location and lag, and its layer or column if there are several."""
+        parts = [] if self.measure else [self.location]
+        if self.lag is not None:
+            parts.append(f"{self.lag:z.3g} s".replace("-", "−"))
+        if self.peak.effect is not None and len(self.peak.model.columns) > 1:
+            parts.append(self.peak.effect["column"])
+        elif len(self.family.models) > 1:
+            parts.append(self.model)
+        return ", ".join(parts)
+
+    @property
+    def size(self) -> tuple[str, str, str]:
+        """A value, its units and its interval. What is not significant gets a bound alone."""
+        if (effect := self.peak.effect) is None:
+            return self._size_of_gain(), "", ""
+        low, high = effect["ci_low_fwe"], effect["ci_high_fwe"]
+        if self.is_significant:
+            interval = f"{size(low)} to {size(high)}" if np.isfinite(low) else ""
+            return (
+                "+" * int(effect["effect"] > 0) + size(effect["effect"]),
+                effect["units"],
+                interval,
+            )
+        if np.isnan(low):
+            return "", "", ""
+        return f"at most ±{size(max(-low, high))}", effect["units"], ""
+
+    def _size_of_gain(self) -> str:
+        if not self.is_significant or np.isnan(self.scores["gain"]):
+            return ""
+        if self.scores["gain"] <= 0:
+            return "too small to help predict one person's data"
+        return f"{size(100 * self.scores['gain'])}% more of the variance explained"
+
+    @property
+    def holds_for(self) -> tuple[str, str]:
+        """For whom the effect is established, and a remark."""
+        if not self.is_significant:
+            return "", ""
+        if self.scores["n_participants"] <= 1:
+            return "This person only", ""
+        if self.beyond is None:
+            return "These people only", "its many columns have no interval that could say more"
+        if not self.beyond:
+            return "These people only", "the interval includes 0"
+        elsewhere = "" if self.beyond[0] == self.location else f"at {few(self.beyond)}"
+        return "Other people and text too", elsewhere
 
 
-def answers(models: Sequence[Model], scores: ScoreFiles, least_p: LeastP) -> list[Answer]:
-    """An answer for each family, the surest first."""
+def answers(record: AnalysisRecord, receipt: GroupReceipt, scores: ScoreFiles) -> list[Answer]:
+    """An answer for each family, the strongest first. Each reading measure has its own, in turn."""
+    found, tested = [], families(record.models)
     clusters = scores.optional_table("clusters")
-    found = [_answer(family, scores, least_p, clusters) for family in families(models)]
-    return sorted(found, key=lambda each: (_VERDICTS.index(each.verdict), each.p, -each.gain))
+    if clusters is None:
+        clusters = pd.DataFrame(columns=["model", "test", "label", "p"])
+    clusters = clusters[clusters["test"] == "rotation"]
+    for place in range(len(scores.locations)) if scores.has_measures else [None]:
+        rows = [_answer(family, place, scores, receipt, clusters, len(tested)) for family in tested]
+        found += sorted(rows, key=_rank)
+    return found
+
+
+def leading(found: Sequence[Answer]) -> list[Answer]:
+    """One for each family. In reading they are those of the first measure, chosen beforehand."""
+    return [answer for answer in found if answer.measure == found[0].measure]
+
+
+def _rank(answer: Answer) -> tuple[bool, float, float]:
+    p, z = np.nan_to_num([answer.scores["p_fwe_all"], -answer.scores["z"]], nan=np.inf)
+    return not answer.is_significant, p, z
 
 
 def _answer(
-    family: Family, scores: ScoreFiles, least_p: LeastP, clusters: pd.DataFrame | None
+    family: Family,
+    place: int | None,
+    scores: ScoreFiles,
+    receipt: GroupReceipt,
+    clusters: pd.DataFrame,
+    n_families: int,
 ) -> Answer:
-    rows = scores.table[scores.table["model"].isin([model.name for model in family.models])]
-    model = rows.sort_values(["p_fwe_family", "z"], ascending=[True, False])["model"].iloc[0]
-    p, gain, across, count = (
-        scores.values(model, name)
-        for name in ("p_fwe_family", "gain", "p_participants", "n_participants")
-    )
-    order = np.lexsort([-scores.values(model, "z"), p])
-    # Maps hold float32, in which 0.05 is a little more than 0.05.
-    best, passed = int(order[0]), order[p[order] <= ALPHA * (1 + 1e-5)]
-    found = pd.DataFrame(columns=["label", "p", "n_vertices"])
-    if clusters is not None:
-        own = (clusters["model"] == family.name) & (clusters["test"] == "rotation")
-        found = clusters[own & (clusters["p"] <= ALPHA)]
-    least = min(least_p.p_fwe[each.name] for each in family.models)
-    if len(passed) or len(found):
-        verdict = "yes" if len(passed) else "cluster"
-    else:
-        verdict = "no" if least <= ALPHA and np.isfinite(p[best]) else "unknown"
-    where = scores.extent(passed, int(np.isfinite(p).sum())) if len(passed) else ""
-    numbers = (p[best], least, gain[best], across[best], count[best])
+    peak = peak_of(family.models, scores, place)
+    names = ["p_fwe_all", "z", "gain", "gain_low", "n_participants"]
+    names += list(scores.table.filter(like="delta_ll"))
+    columns = {name: scores.values(peak.model.name, name) for name in names}
+    p = columns["p_fwe_all"]
+    order = np.argsort(-columns["z"], kind="stable") if place is None else np.array([place])
+    significant = order[is_significant(p[order])]
+    clusters = clusters[(clusters["model"] == family.name) & is_significant(clusters["p"])]
+    at_peak = {name: float(values[peak.place]) for name, values in columns.items()}
+    measure = None if place is None else scores.name(place)
+
+    verdict, doubt = YES, ""
+    if not len(significant):
+        has_cluster = is_significant(clusters["p"] * n_families).any()
+        doubt = _doubt(family, measure, at_peak["p_fwe_all"], has_cluster, scores, receipt)
+        verdict, clusters = UNKNOWN if doubt else NO, clusters[:0]
+    is_chosen = len(family.models) > 1 or (place is None and len(p) > 1)
+    beyond = None
+    if peak.effect is not None:
+        beyond = _beyond(peak, significant[:1] if scores.has_maps else significant, scores)
+    elif not is_chosen:
+        # A gain's interval is not corrected, so it serves only where the data chose nothing.
+        is_above_0 = at_peak.get("delta_ll_low", at_peak["gain_low"]) > 0
+        beyond = [scores.name(peak.place)] if is_above_0 else []
     return Answer(
-        family,
-        model,
-        verdict,
-        where,
-        scores.name(best),
-        *numbers,
-        found,
-        _effect(scores, model, best),
+        family=family,
+        measure=measure,
+        peak=peak,
+        verdict=verdict,
+        doubt=doubt,
+        location=scores.name(peak.place),
+        significant=significant,
+        extent=scores.extent(significant, int(np.isfinite(p).sum())) if len(significant) else "",
+        scores=at_peak,
+        clusters=clusters,
+        beyond=beyond,
     )
 
 
-def _effect(scores: ScoreFiles, model: str, place: int) -> pd.Series | None:
-    """The sum over lags where there is one, or else the lag with the largest effect."""
-    rows = scores.effects[scores.effects["model"] == model].dropna(subset="effect")
-    # Where maps hold the detail, the table has this location alone.
-    if len(scores.values(model, "z")) == len(scores.locations):
-        rows = rows[rows["location"] == scores.locations[place]]
-    if rows["column"].nunique() != 1:
-        return None
-    summed = rows[rows["lag"] == SUM]
-    return summed.iloc[0] if len(summed) else rows.loc[rows["effect"].abs().idxmax()]
+def _doubt(
+    family: Family,
+    measure: str | None,
+    p: float,
+    has_cluster: bool,
+    scores: ScoreFiles,
+    receipt: GroupReceipt,
+) -> str:
+    """Why the test cannot tell, or nothing if it could have found an effect that matters.
+
+    To be small everywhere, the gain must be small at each location, so its interval needs no
+    correction. A regressor with no effect gains what noise does, which is a little under 0.
+    """
+    if np.isnan(p):
+        return "there was no valid test"
+    if (least := min(receipt.least_p.p_fwe[model.name] for model in family.models)) > ALPHA:
+        return f"the test could not give a p under {p_value(least)}"
+    if has_cluster:
+        return "the tests of single locations and of clusters disagree"
+    table = scores.table if measure is None else scores.table[scores.table["location"] == measure]
+    explainable = table[["r2", "ceiling_lower"]].max(axis=None)
+    highest = np.array([scores.values(model.name, "gain_high") for model in family.models])
+    if measure is not None:
+        highest = highest[:, scores.locations == measure]
+    allowed = np.fmax.reduce(highest, axis=None) - min(receipt.noise_gain or 0, 0)
+    if allowed < SMALLEST_SHARE * explainable:
+        return ""
+    return "the data are too few to rule out an effect that matters"
+
+
+def _beyond(peak: Peak, places: np.ndarray, scores: ScoreFiles) -> list[str]:
+    """Those of the places whose largest effect has a simultaneous interval that excludes 0."""
+    effects = (
+        (place, largest_effect(scores.effects_at(peak.model.name, place))) for place in places
+    )
+    return [
+        scores.name(place)
+        for place, effect in effects
+        if effect is not None and (effect["ci_low_fwe"] > 0 or effect["ci_high_fwe"] < 0)
+    ]

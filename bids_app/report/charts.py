@@ -5,6 +5,7 @@ Matplotlib's automatic layout takes as long as the drawing itself.
 """
 
 import math
+import textwrap
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
 from typing import cast
@@ -22,13 +23,12 @@ from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Affine2D
 
-from compscore_core.encoding.permutation import ALPHA
-
 from ..figures import COLOURS, Framed, by_layer, line_style, round_limit, shortened, write_cells
 from .regressors import RANDOM
 
 GAIN = "Held-out gain in R²"
 GREY = "#8a8f98"
+_NOT_SIGNIFICANT = "not significant"
 # The inches that a title and a colour bar take.
 TITLE = 0.4
 COLOUR_BAR = 1.2
@@ -175,7 +175,10 @@ def against_ceiling(figure: Figure, table: pd.DataFrame) -> None:
 def layer_curves(
     figure: Figure, table: pd.DataFrame, label: str, marks: Mapping[str, list[str]]
 ) -> None:
-    """``table`` has curve, layer and value. The curves of random models are dashed."""
+    """``table`` has curve, layer and value. The curves of random models are dashed.
+
+    The bands are not corrected over layers, so a curve that is not ``significant`` gets none.
+    """
     figure.set_size_inches(7, 3.6)
     axes = by_layer(figure, label)
     # Ticks that follow the axes' height would change after the layout, and push the label out.
@@ -183,57 +186,75 @@ def layer_curves(
     axes.axhline(0, color=GREY, linewidth=0.8)
     lines, names = [], []
     for index, (name, rows) in enumerate(table.groupby("curve", sort=False)):
-        random = RANDOM in marks[name]
-        dashes = "--" if random else "-"
+        remarks = [RANDOM] if RANDOM in marks[name] else []
+        dashes = "--" if remarks else "-"
         lines += axes.plot(rows["layer"], rows["value"], dashes, **line_style(index))
-        if "ci_low" in rows:
-            _band(axes, rows["layer"], rows, line_style(index)["color"])
-        names.append(shortened(name) + f" ({RANDOM})" * random)
+        if "significant" in rows and not rows["significant"].any():
+            remarks.append(_NOT_SIGNIFICANT)
+        elif "ci_low" in rows:
+            _band(axes, rows["layer"], rows["ci_low"], rows["ci_high"], line_style(index)["color"])
+        names.append(shortened(name) + (f" ({', '.join(remarks)})" if remarks else ""))
     figure.legend(lines, names, loc="outside lower center", ncols=2)
 
 
 def forest(figure: Figure, table: pd.DataFrame, value: str, label: str) -> None:
     """A row of ``table`` a line: its label, its ``value`` and its interval.
 
-    If the table has p values, a marker is open unless its p passes.
+    Rows share an axis only if they share their units. The interval is the simultaneous one where
+    the table has both. A row that is not ``significant`` is grey, with an open marker.
     """
-    names = [shortened(name, 56) for name in table["label"]]
-    width = max(7.5, widest(names) + widest([label]) + 0.3)
-    figure.set_size_inches(width, 1.3 + 0.24 * len(table))
-    axes, rows = figure.add_subplot(xlabel=label), np.arange(len(table))
+    ends = ["ci_low_fwe", "ci_high_fwe"] if "ci_low_fwe" in table else ["ci_low", "ci_high"]
     owner = table["model"] if "model" in table else table["a"] + table["b"]
     colours = np.take(COLOURS, pd.factorize(owner)[0], mode="wrap")
-    filled = table["p_fwe"] <= ALPHA if "p_fwe" in table else np.ones(len(table), bool)
-    axes.axvline(0, color=GREY, linewidth=0.8)
-    axes.hlines(rows, table["ci_low"], table["ci_high"], colours)
-    axes.scatter(
-        table[value], rows, 28, np.where(filled, colours, "white"), edgecolors=colours, zorder=3
-    )
-    axes.set_yticks(rows, names)
-    axes.set_ylim(len(table) - 0.4, -0.6)
-    axes.xaxis.set_major_locator(MaxNLocator(5))
+    table = table.assign(colour=np.where(table["significant"], colours, GREY))
+    panels = [
+        (f"{label} ({units})", rows) for units, rows in table.groupby(_units(table), sort=False)
+    ]
+    names = table["label"].map(lambda name: shortened(name, 56))
+    width = max(7.5, widest(names) + widest([title for title, _ in panels]) + 0.3)
+    figure.set_size_inches(width, 0.6 + 0.65 * len(panels) + 0.22 * len(table))
+    heights = [len(rows) + 0.2 for _, rows in panels]
+    column = figure.subplots(len(panels), squeeze=False, height_ratios=heights)[:, 0]
+    for axes, (title, rows) in zip(column, panels, strict=True):
+        y, faces = np.arange(len(rows)), rows["colour"].where(rows["significant"], "white")
+        axes.axvline(0, color=GREY, linewidth=0.8)
+        axes.hlines(y, rows[ends[0]], rows[ends[1]], list(rows["colour"]))
+        axes.scatter(rows[value], y, 28, list(faces), edgecolors=list(rows["colour"]), zorder=3)
+        axes.set_yticks(y, names[rows.index])
+        axes.set(xlabel=title, ylim=(len(rows) - 0.4, -0.6))
+        axes.xaxis.set_major_locator(MaxNLocator(5))
 
 
-def time_courses(figure: Figure, table: pd.DataFrame, label: str, in_words: bool) -> None:
+def _units(table: pd.DataFrame) -> pd.Series:
+    """Each row's. One SD of any regressor is as good as one SD of another."""
+    return table["units"].str.replace(r" per SD of .*", " per SD of the regressor", regex=True)
+
+
+def time_courses(figure: Figure, table: pd.DataFrame, in_words: bool) -> None:
     """A panel for each model, from rows of the table of effects. Lags are words or seconds."""
-    panels = table.groupby(["model", "location"], sort=False)
+    panels = table.assign(units=_units(table)).groupby(["model", "location"], sort=False)
     across = min(3, len(panels))
     down = -(-len(panels) // across)
     # The lags of M/EEG are samples of a curve, and too many to mark.
     is_curve = not in_words and np.diff(table["lag"].astype(float).unique()).min(initial=9) < 1
-    figure.set_size_inches(max(5.5, 1 + 2.6 * across), 1.2 + 2.3 * down)
+    figure.set_size_inches(max(5.5, 0.6 + 3 * across), 1.2 + 2.4 * down)
     for index, ((model, location), rows) in enumerate(panels):
         axes, lags = figure.add_subplot(down, across, index + 1), rows["lag"].astype(float)
+        style, title = line_style(index), f"{shortened(model)}\n{shortened(location)}"
+        if not rows["significant"].any():
+            style["color"], title = GREY, f"{title} ({_NOT_SIGNIFICANT})"
+        elif rows["is_peak"].any():
+            axes.axvline(lags[rows["is_peak"]].iloc[0], color="black", linewidth=0.6, linestyle=":")
         axes.axhline(0, color=GREY, linewidth=0.8)
-        axes.plot(lags, rows["effect"], **line_style(index), markersize=0 if is_curve else None)
-        _band(axes, lags, rows, line_style(index)["color"])
-        axes.set_title(f"{shortened(model)}\n{shortened(location)}", fontsize="medium")
+        axes.plot(lags, rows["effect"], **style, markersize=0 if is_curve else None)
+        _band(axes, lags, rows["ci_low_fwe"], rows["ci_high_fwe"], style["color"])
+        axes.set_title(title, fontsize="medium")
+        axes.set_ylabel(textwrap.fill(rows["units"].iloc[0], 32), size="small")
         if not is_curve:
             axes.set_xticks(lags)
     seconds = "Lag in seconds" if is_curve else "Start of the bin, in seconds after the word"
     figure.supxlabel("Words later" if in_words else seconds, size="medium")
-    figure.supylabel(label.replace(" (", "\n("), size="small", multialignment="center")
 
 
-def _band(axes: Axes, x: pd.Series, rows: pd.DataFrame, colour: str) -> None:
-    axes.fill_between(x, rows["ci_low"], rows["ci_high"], color=colour, alpha=0.18, linewidth=0)
+def _band(axes: Axes, x: pd.Series, low: pd.Series, high: pd.Series, colour: str) -> None:
+    axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)

@@ -1,6 +1,7 @@
 """A report's figures: saved as files, and embedded in its page."""
 
 from base64 import b64encode
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from ..output.layout import ResultPaths
 from ..output.records import AnalysisRecord
 from ..sidecars import write_table
 from . import charts
+from .answer import Answer, leading
 from .regressors import best_models
 from .score_files import ScoreFiles
 
@@ -58,15 +60,25 @@ class Gallery:
             write_table(path, rows, {"Description": title}, digits=6)
         return Picture.saved(self.paths.figure(name), title, self.formats)
 
-    def add_gains(self, record: AnalysisRecord, scores: ScoreFiles, across: str) -> Picture | None:
-        """A grid of models by locations. ``across`` says what a location is."""
+    def add_gains(
+        self,
+        record: AnalysisRecord,
+        scores: ScoreFiles,
+        across: str,
+        answers: Sequence[Answer] = (),
+    ) -> Picture | None:
+        """A grid of models by locations. ``across`` says what a location is.
+
+        Of many locations, it has the peaks of a group's ``answers``, and then the best predicted.
+        """
         rows, shown, title = scores.table, scores.locations, "What each model adds to the baseline"
-        models = [model.name for model in best_models(record.models, rows)]
+        models = [answer.model for answer in leading(answers)]
+        models = models or [model.name for model in best_models(record.models, rows)]
         if len(shown) > _MOST_LOCATIONS:
-            title += (
-                f", in the {_MOST_LOCATIONS} best-predicted of {len(shown):,} {across.lower()}s"
-            )
-            shown = rows.groupby("location")["r2"].max().nlargest(_MOST_LOCATIONS).index
+            title += f", in {_MOST_LOCATIONS} of {len(shown):,} {across.lower()}s"
+            peaks = shown[[answer.peak.place for answer in answers if answer.is_significant]]
+            best = rows.groupby("location")["r2"].max().nlargest(_MOST_LOCATIONS).index
+            shown = peaks.append(best).unique()[:_MOST_LOCATIONS]
         table = rows.pivot(index="model", columns="location", values="gain").loc[models, shown]
         layers = {m.name for own in families(record.models) for m in own.models if own.models[1:]}
         # The group's figure is drawn once, and its names must be text in a PDF.

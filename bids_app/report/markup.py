@@ -4,27 +4,20 @@ import math
 import re
 from collections.abc import Iterable
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import jinja2
 import numpy as np
 import pandas as pd
+from markupsafe import Markup
 
 from compscore_core import __version__
-from compscore_core.atomic import atomic
 from compscore_core.encoding.comparisons import MOST_PARTITIONED
 from compscore_core.encoding.permutation import ALPHA
 
 
 def render(template: str, **content: Any) -> str:
     return _environment().get_template(template).render(content)
-
-
-def write_page(path: Path, text: str) -> Path:
-    with atomic(path) as partial:
-        partial.write_text(text, encoding="utf-8")
-    return path
 
 
 def number(value: Any) -> str:
@@ -39,12 +32,20 @@ def number(value: Any) -> str:
     return f"{value:z,.{places}f}".replace("-", "−")
 
 
+def size(value: float) -> str:
+    """An effect, whose scale is anything: two significant digits, or three from 10 up."""
+    if not math.isfinite(value):
+        return "n/a"
+    places = 1 - math.floor(math.log10(abs(value) or 1)) + (abs(value) >= 10)
+    return f"{value:z,.{max(places, 0)}f}".replace("-", "−")
+
+
 def p_value(value: float) -> str:
-    """Rounded up, so that none looks surer than it is."""
+    """Rounded up, so that none looks smaller than it is."""
     if pd.isna(value):
         return "n/a"
     places = 3 if value > 0.0009 else 1 - math.floor(math.log10(max(value, 1e-12)))
-    return f"{math.ceil(round(value * 10**places, 6)) / 10**places:.{places}f}"
+    return f"{math.ceil(round(value * 10**places, 4)) / 10**places:.{places}f}"
 
 
 def counted(count: int, one: str, many: str = "") -> str:
@@ -67,10 +68,8 @@ def few(items: list[Any]) -> str:
     return series(items if len(items) <= 6 else [*items[:5], f"{len(items) - 5:,} more"])
 
 
-def by_winner(comparisons: pd.DataFrame) -> Iterable[Any]:
-    """Group rows of the table of comparisons by their better and their worse model."""
-    a, b, a_wins = comparisons["a"], comparisons["b"], comparisons["difference"] > 0
-    return comparisons.groupby([a.where(a_wins, b), b.where(a_wins, a)], sort=False)
+def bold(name: Any) -> Markup:
+    return Markup("<b>{}</b>").format(name)
 
 
 def code(value: Any) -> str:
@@ -92,7 +91,7 @@ def _environment() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.filters.update(
-        {f.__name__: f for f in (number, p_value, counted, plural, series, few, by_winner, code)}
+        {f.__name__: f for f in (number, p_value, counted, plural, series, few, code)}
     )
     environment.globals.update(version=__version__, alpha=ALPHA, most_partitioned=MOST_PARTITIONED)
     return environment

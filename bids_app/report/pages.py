@@ -18,11 +18,13 @@ from ..output.analysis import Analysis
 from ..output.inventory import Inventory
 from ..output.layout import ParticipantTask, ResultPaths
 from ..output.records import AnalysisRecord, GroupReceipt, Receipt
-from . import regressors
-from .answer import Answer, answers
-from .findings import between_section, findings_section
+from . import regressors, sentences, summary
+from .answer import SMALLEST_SHARE, Answer
+from .differences import Between
+from .findings import findings_section
 from .gallery import Gallery
-from .markup import render, write_page
+from .markup import render
+from .results import TaskResults
 from .score_files import ScoreFiles
 
 
@@ -31,22 +33,23 @@ class ReportSections:
     """The parts of the reports that depend on the kind of recording.
 
     templates    the folder, within `bids_app`, of its `report.html` and `methods.md`
-    test         what its deciding test is called
     location     what one of its locations is called
     constants    values that its methods paragraph quotes
+    receipt      the type of its participants' receipts
     score_files  opens some results, given a participant whom they include
     participant, group  draw their figures, and return what its template needs
     kind_of_data        names an analysis's data, where the kind of recording is too wide a name
     """
 
     templates: str
-    test: str
     location: str
     constants: dict[str, Any]
     score_files: Callable[[Analysis, ResultPaths, ParticipantTask], ScoreFiles]
     participant: Callable[[Analysis, ParticipantTask, Any, Gallery], dict[str, Any]]
     group: Callable[[Analysis, list[ParticipantTask], Any, list[Answer], Gallery], dict[str, Any]]
     kind_of_data: Callable[[AnalysisRecord], str] | None = None
+    receipt: type[Receipt] = Receipt
+    test: str = ""
 
 
 class PresetSection(Protocol):
@@ -81,19 +84,19 @@ class Report:
             elif subject in own.participants:
                 unfinished.append(task)
         page = self._render("participant.html", subject=subject, tasks=tasks, unfinished=unfinished)
-        write_page(analysis.layout.participant_report(subject), page)
+        analysis.write_page(analysis.layout.participant_report(subject), page)
 
     def write_group(self) -> Path:
         """Write the report of every task that has current group results, and its figures."""
         tasks = {}
-        for task, receipt in self._groups().items():
+        for task in self._groups():
             with Inventory(self.analysis.layout.group(task).inventory).recording():
-                tasks[task] = self._task(task, receipt)
+                tasks[task] = self._task(task)
         between_tasks = {}
         for a, b in self._task_pairs(tasks):
             paths = self.analysis.layout.group(a, b)
             with Inventory(paths.inventory).recording():
-                between_tasks[a, b] = between_section(ScoreFiles(paths), Gallery(paths))
+                between_tasks[a, b] = _between_section(self._between_tasks(a, b), Gallery(paths))
         paragraph, references = self._methods()
         # Every third piece is a code span, and the one before it the span's fence.
         pieces = re.split(r"(`+)(?!`) ?(.*?) ?(?<!`)\1(?!`)", paragraph)
@@ -102,15 +105,34 @@ class Report:
             "group.html",
             tasks=tasks,
             between_tasks=between_tasks,
+            controlled=sentences.controlled(self.analysis.record),
+            smallest_share=SMALLEST_SHARE,
             methods=methods,
             references=references,
         )
-        return write_page(self.analysis.layout.group_report, page)
+        return self.analysis.write_page(self.analysis.layout.group_report, page)
+
+    def results(self, task: str) -> TaskResults:
+        """Those of a task whose group results are current."""
+        analysis, receipt = self.analysis, self.analysis.group_receipt(task)
+        assert receipt is not None
+        member = ParticipantTask(receipt.participants[0], task)
+        scores = self.sections.score_files(analysis, analysis.layout.group(task), member)
+        return TaskResults(analysis.record, receipt, scores, f"the {self.kind} signal")
+
+    def summary(self, task: str) -> str:
+        """The report's answer for a task, as plain text."""
+        return summary.of_task(self.results(task))
+
+    def summary_of_tasks(self, a: str, b: str) -> str:
+        """The same for two tasks that have been compared."""
+        lines = summary.plain(self._between_tasks(a, b).sentences())
+        return "\n".join([f"Task {a} against task {b}:", *lines])
 
     def write_citation(self) -> None:
         paragraph, references = self._methods()
         parts = ["# Methods", paragraph, *(["## References", *references] if references else [])]
-        write_page(self.analysis.layout.citation, "\n\n".join(parts) + "\n")
+        self.analysis.write_page(self.analysis.layout.citation, "\n\n".join(parts) + "\n")
 
     def _groups(self) -> dict[str, GroupReceipt]:
         """The tasks whose group results are current, with tables and maps as they were written."""
@@ -122,17 +144,20 @@ class Report:
                 groups[task] = receipt
         return groups
 
+    def _between_tasks(self, a: str, b: str) -> Between:
+        return Between(ScoreFiles(self.analysis.layout.group(a, b)), self.results(a).scores, {})
+
     def _task_pairs(self, tasks: Iterable[str]) -> list[tuple[str, str]]:
         """Those of the tasks that have been compared."""
         layout = self.analysis.layout
         return [pair for pair in permutations(tasks, 2) if layout.group(*pair).inventory.exists()]
 
-    def _task(self, task: str, receipt: GroupReceipt) -> dict[str, Any]:
+    def _task(self, task: str) -> dict[str, Any]:
         analysis, record = self.analysis, self.analysis.record
+        results = self.results(task)
+        receipt, scores, found = results.receipt, results.scores, results.answers
         members = [ParticipantTask(subject, task) for subject in receipt.participants]
-        gallery = Gallery(analysis.layout.group(task))
-        scores = self.sections.score_files(analysis, gallery.paths, members[0])
-        found, between = answers(record.models, scores, receipt.least_p), None
+        gallery, between = Gallery(analysis.layout.group(task)), None
         correlations = analysis.correlations(task, regressors.sample_columns(record))
         if len(correlations) > 1:
             title = "Correlations between the regressors, over words"
@@ -145,14 +170,20 @@ class Report:
             }
             for who in members
         ]
-        own = self.sections.group(analysis, members, scores, found, gallery)
+        compared = enumerate(results.comparisons, 1)
         return (
-            own
-            | findings_section(record, receipt, scores, gallery)
+            self.sections.group(analysis, members, scores, found, gallery)
+            | findings_section(record, receipt, scores, found, gallery)
             | {
                 "paper": self.preset.section(analysis, gallery),
                 "receipt": receipt,
                 "answers": found,
+                "headline": results.headline,
+                "differences": results.differences,
+                "gaps": results.gaps,
+                "comparisons": [(each, each.picture(gallery, k)) for k, each in compared],
+                "people_differences": results.between
+                and _between_section(results.between, gallery),
                 "between": between,
                 "scores": scores,
                 "people": people,
@@ -198,3 +229,12 @@ class Report:
             marks=regressors.marks(record),
             **content,
         )
+
+
+def _between_section(between: Between, gallery: Gallery) -> dict[str, Any]:
+    return {
+        "sentences": between.sentences(),
+        "significant": between.significant,
+        "clusters": between.clusters,
+        "pictures": list(between.pictures(gallery)),
+    }

@@ -37,6 +37,7 @@ def overview(analysis: AnalysisRecord) -> list[dict[str, Any]]:
             "package": record.package,
         }
         for record in analysis.regressors
+        if not record.withheld
     ]
 
 
@@ -59,7 +60,7 @@ def layered(analysis: AnalysisRecord) -> dict[str, list[Family]]:
 
 
 def best_models(models: Sequence[Model], scores: pd.DataFrame) -> list[Model]:
-    """Of each family, the layer that gains most anywhere, for figures that have room for one."""
+    """Of each family, the layer that gains most anywhere in one participant, who has no test."""
     gains = scores.groupby("model")["gain"].max().fillna(-math.inf)
     return [max(own.models, key=lambda model: gains[model.name]) for own in families(models)]
 

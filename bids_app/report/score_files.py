@@ -3,18 +3,19 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from compscore_core.encoding.findings import COLUMNS
-from compscore_core.errors import listed
 from compscore_core.escaping import unescape
 from compscore_core.files import own_sidecar, require
 
 from ..output.layout import ResultPaths
+from .markup import series
 
+_MOST_NAMED = 6
 _TEXT = ["model", "location", "column", "measure", "curve", "layers", "peak_vertex"]
 _TEXT += ["a", "b", "peak", "variable", "units", "participant", "note", "region"]
 
@@ -34,6 +35,9 @@ class ScoreFiles:
     """Results whose table has a row for every location. A subclass reads maps instead."""
 
     paths: ResultPaths
+    # Whether maps hold the detail, and whether the locations are measures, each with its own units.
+    has_maps: ClassVar[bool] = False
+    has_measures: ClassVar[bool] = False
 
     def optional_table(self, name: str) -> pd.DataFrame | None:
         """A table that only some analyses have. A user's own file of that name is not it."""
@@ -48,6 +52,17 @@ class ScoreFiles:
     def effects(self) -> pd.DataFrame:
         table = self.optional_table("effects")
         return pd.DataFrame(columns=list(COLUMNS["effects"])) if table is None else table
+
+    def effects_at(self, model: str, place: int) -> pd.DataFrame:
+        """Where maps hold the detail, the table has a model's peak alone."""
+        location = None if self.has_maps else self.locations[place]
+        return self.effects.iloc[self._effect_rows.get((model, location), [])]
+
+    @cached_property
+    def _effect_rows(self) -> dict[Any, Any]:
+        if self.has_maps:
+            return {(m, None): rows for m, rows in self.effects.groupby("model").indices.items()}
+        return self.effects.groupby(["model", "location"]).indices
 
     @cached_property
     def locations(self) -> pd.Index:
@@ -68,4 +83,6 @@ class ScoreFiles:
 
     def extent(self, places: np.ndarray, n_tested: int) -> str:
         """What a reader would call several locations."""
-        return listed(self.locations[places], 7)
+        if len(places) <= _MOST_NAMED:
+            return series(self.locations[places])
+        return f"{len(places):,} of {n_tested:,} locations"

@@ -64,7 +64,9 @@ class Study:
         folders = [str(self.root), str(self.out)]
         options = ["--regressor", "column:names=x+noise", *map(str, options)]
         assert main([*folders, "participant", *options]) == 0
-        assert main([*folders, "group", "--n-permutations", str(permutations)]) == 0
+        assert (
+            main([*folders, "group", "--n-permutations", str(permutations), "--keep-timing"]) == 0
+        )
         return self.out
 
 

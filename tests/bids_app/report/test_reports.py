@@ -37,8 +37,9 @@ def test_the_answer_comes_first_and_names_what_was_planted(request, page, name):
     out = request.getfixturevalue(name)
     report = page(out / "group.html")
     assert report.rows[0][0].split()[0] in ("x", "word_rate")
-    assert report.row("x")[1] == "Yes"
-    assert report.row("noise")[1] == "Not shown"
+    assert report.row("x")[1].startswith("Yes")
+    # Eight minutes of two or three people's fMRI cannot rule out a small effect.
+    assert report.row("noise")[1].startswith("Not sig" if name == "reading" else "Cannot tell")
     files = re.findall(r"group/\S+?\.png", report.text)
     assert len(files) >= 4
     assert all((out / file).with_suffix(".pdf").exists() for file in files)

@@ -1,0 +1,64 @@
+"""What one task's group results say, which the report, the terminal and the demo all repeat."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from markupsafe import Markup
+
+from ..output.records import AnalysisRecord, GroupReceipt
+from .answer import Answer, answers
+from .differences import Between, Comparison, comparisons
+from .markup import series
+from .score_files import ScoreFiles
+from .sentences import headline
+
+
+@dataclass(frozen=True)
+class TaskResults:
+    """``response`` is what was recorded, in words."""
+
+    record: AnalysisRecord
+    receipt: GroupReceipt
+    scores: ScoreFiles
+    response: str
+
+    @cached_property
+    def answers(self) -> list[Answer]:
+        return answers(self.record, self.receipt, self.scores)
+
+    @property
+    def headline(self) -> Markup:
+        return headline(self.answers, self.response)
+
+    @property
+    def gaps(self) -> list[str]:
+        """What an older folder cannot answer, and what to do about it."""
+        gaps = [
+            f"{series(family.name for family in regressor.families)}: n/a, since "
+            f"{regressor.withheld}. Run the participant level again."
+            for regressor in self.record.regressors
+            if regressor.withheld
+        ]
+        if not self.receipt.valid_p:
+            gaps.append(
+                "The p values of word rotation are n/a. An earlier release analysed these "
+                "participants, and did not store their confounds. Run the participant level again "
+                "for a valid p."
+            )
+        return gaps
+
+    @cached_property
+    def comparisons(self) -> list[Comparison]:
+        return list(comparisons(self.receipt, self.scores))
+
+    @cached_property
+    def between(self) -> Between | None:
+        if not self.receipt.between:
+            return None
+        return Between(self.scores, self.scores, self.receipt.least_p.between)
+
+    @property
+    def differences(self) -> list[Markup]:
+        """The sentences on --compare and --between."""
+        said = [sentence for each in self.comparisons for sentence in each.sentences()]
+        return said + (self.between.sentences() if self.between else [])
