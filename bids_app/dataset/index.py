@@ -13,6 +13,7 @@ from compscore_core.errors import CompscoreError, DataError, MissingInputError
 from compscore_core.files import cannot_read, read_json
 
 from ..sidecars import ANALYSIS_RECORD
+from ..staging import check_whole
 from .filters import passes, read_filters
 
 log = logging.getLogger("compscore")
@@ -163,6 +164,7 @@ class Dataset:
                 raise MissingInputError(f"The dataset folder {folder} does not exist.")
             if error := _access_error(folder):
                 raise error
+            check_whole(folder)
         if check:
             _check_description(root / "dataset_description.json")
         self.root = root.absolute()
@@ -275,7 +277,9 @@ def _datasets_in(folder: Path) -> list[Path]:
             # A participant's folder is reported with its dataset.
             if not candidate.name.startswith("sub-"):
                 log.warning("%s Anything in it is left out.", error)
-        elif any(candidate.glob("sub-*/")) and not is_output_folder(candidate):
+            continue
+        check_whole(candidate)
+        if any(candidate.glob("sub-*/")) and not is_output_folder(candidate):
             datasets.append(candidate.absolute())
     return datasets
 

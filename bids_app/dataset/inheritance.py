@@ -28,10 +28,12 @@ def applicable(
         is_same_step = own or entities.get("proc") in (None, file.entities.get("proc"))
         if not is_same_step:
             del entities["proc"]
+        # A derivative may keep its files in `sub-01/`, with no folder for their datatype.
+        lacks_folder = not own and other.folder.parent == file.folder != Path()
         if (
             other.extension == extension
             and (own or other.root == dataset.root)
-            and file.folder.is_relative_to(other.folder)
+            and (file.folder.is_relative_to(other.folder) or lacks_folder)
             and entities.items() <= file.entities.items()
         ):
             rank = own, len(other.folder.parts), len(entities), is_same_step

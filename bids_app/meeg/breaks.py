@@ -120,10 +120,15 @@ def _between_records(path: Path, raw: mne.io.BaseRaw) -> list[Break]:
     found = _jumps(np.arange(len(onsets)) * file.record_seconds, onsets, raw.info["sfreq"])
     if found:
         # EDF+ times its annotations truly, and MNE has dropped those beyond the stored length.
-        given, clock = mne.read_annotations(path), Clock(breaks=found)
-        starts, stops = clock.stored(given.onset), clock.stored(given.onset + given.duration)
-        raw.set_annotations(mne.Annotations(starts, stops - starts, given.description))
+        _set_true_annotations(raw, mne.read_annotations(path), found)
     return found
+
+
+def _set_true_annotations(raw: mne.io.BaseRaw, given: mne.Annotations, breaks: list[Break]) -> None:
+    """Give the raw annotations that count its breaks, at their stored times."""
+    clock = Clock(breaks=breaks)
+    starts, stops = clock.stored(given.onset), clock.stored(given.onset + given.duration)
+    raw.set_annotations(mne.Annotations(starts, stops - starts, given.description))
 
 
 def _between_segments(path: Path, rate: float) -> list[Break]:
@@ -166,4 +171,6 @@ def _between_blocks(path: Path, raw: mne.io.BaseRaw) -> list[Break]:
 
     _, _, samples, times = MefSession(str(path), "").get_channel_toc(raw.ch_names[0])
     rate = raw.info["sfreq"]
-    return _jumps(samples / rate, (times - times[0]) / 1e6, rate)
+    found = _jumps(samples / rate, (times - times[0]) / 1e6, rate)
+    _set_true_annotations(raw, raw.annotations, found)
+    return found

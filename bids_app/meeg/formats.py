@@ -126,15 +126,15 @@ def _beside_or_named(header: Path, endings: tuple[str, ...], key: str) -> Path:
 
 def _read_4d(folder: Path, present: list[Path], names: Collection[str]) -> mne.io.BaseRaw:
     """The samples are in a file named after their processing, as in `c,rfDC`."""
-    found = [part for part in present if re.match(r"(h?c|e),rf[^.]*(\.\d[^.]*)*$|0$", part.name)]
-    found = [part for part in found if not part.name.startswith("e")] or found
+    found = [part for part in present if part.name not in ("config", "hs_file")]
+    found = [part for part in found if re.match("h?c,rf|0$", part.name)] or found
     if not found or folder / "config" not in present:
         raise MissingInputError(
             f"{folder} needs a 4D data file, such as c,rfDC, and its config. "
             f"It has {listed(part.name for part in present)}."
         )
     # A longer name has had more steps of processing.
-    chosen = min(found, key=lambda part: (not part.name.startswith("c"), len(part.name)))
+    chosen = min(found, key=lambda part: len(part.name))
     if len(found) > 1:
         log.warning("%s has several data files. %s is analysed.", folder.name, chosen.name)
     # MNE-BIDS lists the channels under MNE's names for them, and other programs under 4D's.

@@ -18,12 +18,10 @@ from compscore_core.tables import read_table
 from ..dataset.index import BidsFile, Dataset
 from ..dataset.inheritance import merged_sidecars
 from ..inputs import file_stamp
-from . import formats
 from .breaks import BREAK_MARKER
 from .channels import ChannelTable, describe_channels, place_electrodes
 from .files import metadata
-from .formats import read_recording
-from .formats import readable as readable
+from .formats import parts, read_recording
 from .passband import narrow_passband
 from .timing import clock_of, events_of
 
@@ -54,10 +52,6 @@ class OpenRun:
     repairs: list[str]
 
 
-def parts(file: BidsFile) -> list:
-    return formats.parts(file.path)
-
-
 def open_run(dataset: Dataset, file: BidsFile, datatype: str, has_offset: bool = False) -> OpenRun:
     """``has_offset`` says that the user gave the words an offset in this run."""
     table = ChannelTable.find(dataset, file)
@@ -67,7 +61,7 @@ def open_run(dataset: Dataset, file: BidsFile, datatype: str, has_offset: bool =
             f"{file.path} was recorded with active shielding, which distorts it. Run MaxFilter or "
             "mne.preprocessing.maxwell_filter on it, and save the result as a derivative."
         )
-    stamps = [file_stamp(path) for path in sorted({*formats.parts(file.path), *raw.filenames})]
+    stamps = [file_stamp(path) for path in sorted({*parts(file.path), *raw.filenames})]
     clock = clock_of(dataset, file, raw, datatype, has_offset)
     # BrainVision's markers have a type, which MNE puts before their description.
     bad = filter(_BAD.match, raw.annotations.description)

@@ -2,8 +2,10 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -29,6 +31,7 @@ from ..output.layout import ParticipantTask
 from ..output.records import RunMapRecord
 from ..settings import Settings, flag
 from ..sounds import Sounds
+from ..words.annotations import AnnotationFields, has_words
 from ..words.formats.word_table import named_headers, word_headers
 from ..words.pairing import Pairing, RunWords
 from ..words.stimuli import TimedText
@@ -58,11 +61,13 @@ class MeegStudy:
             warn_of_unnamed(dataset)
         headers = word_headers(named_headers(settings.word_columns), is_events=True)
         with_stims = [run for run in runs if stim_paths(dataset, run.file)]
-        with_signals = with_stims or [run for run in runs if self._has_column(run, ["stim_file"])]
-        has_words = bool(settings.annotations or settings.run_map or settings.word_columns)
-        has_words = has_words or any(self._has_column(run, headers) for run in runs)
+        with_signals = with_stims or [run for run in runs if self._events_show(run, _has_stim_file)]
+        fields = AnnotationFields.parse(settings.word_tier, settings.word_columns)
+        given = settings.annotations, settings.run_map, settings.word_columns, settings.word_rows
+        lists_words = partial(has_words, fields=fields)
+        are_words = any(given) or any(self._events_show(run, lists_words) for run in runs)
         self.pairing: Pairing | None = None
-        if has_words or settings.fixations or not with_signals:
+        if are_words or settings.fixations or not with_signals:
             self.pairing = pair_words(dataset, runs, settings)
             runs, self.words = list(filter(self.pairing.includes, runs)), self.pairing.text
             self.default_regressors = listening_regressors(self.words.text)
@@ -155,11 +160,11 @@ class MeegStudy:
     def _runs_of(self, task: str) -> list[RunFile]:
         return [run for who in self.participants if who.task == task for run in self.runs[who]]
 
-    def _has_column(self, run: RunFile, headers: Sequence[str]) -> bool:
-        """Whether its events have such a column. A faulty file is reported when it is needed."""
+    def _events_show(self, run: RunFile, has: Callable[[Path], bool]) -> bool:
+        """Whether its events pass this check. A faulty file is reported when it is needed."""
         with suppress(CompscoreError):
             events = nearest(self.dataset, run.file, "events", ".tsv")
-            return bool(events and read_table(events.path, (*headers, "onset")).find(*headers))
+            return bool(events and has(events.path))
         return False
 
     def _say_what_is_done(self, runs: Sequence[RunFile], version: str) -> None:
@@ -216,6 +221,10 @@ def sampling_of(settings: Settings) -> Sampling:
             given = " ".join(settings.band)
             raise UsageError(f"--band takes LOW HIGH in Hz, or off; got {given}.") from None
     return Sampling(settings.lags, band, settings.resample)  # type: ignore[arg-type]
+
+
+def _has_stim_file(events: Path) -> bool:
+    return bool(read_table(events, ("stim_file", "onset")).find("stim_file"))
 
 
 def _of_tasks_with_signals(

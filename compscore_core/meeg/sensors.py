@@ -104,7 +104,8 @@ class Sensors:
         eeg = self.types == "eeg"
         if not eeg.any() or self.placed[eeg].any():
             return self
-        names = [plain_name(name) for name in self.names[eeg]]
+        # EDF's labels may add the type and the reference, as in `EEG Fp1-Ref`.
+        names = [re.sub("^eeg|-ref$", "", plain_name(name)) for name in self.names[eeg]]
         cap, places = _cap(names)
         if not places:
             return self
