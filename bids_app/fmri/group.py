@@ -15,7 +15,7 @@ from compscore_core.encoding.estimates import Cohort
 from compscore_core.encoding.findings import Item, item_table
 from compscore_core.encoding.group import GroupResult
 from compscore_core.encoding.permutation import ALPHA
-from compscore_core.errors import DataError, listed
+from compscore_core.errors import DataError
 from compscore_core.threads import Spread
 from compscore_core.timeseries.design import effect_scale
 from compscore_core.timeseries.kernels import FIR_LAGS
@@ -59,14 +59,7 @@ class FmriGroup:
         people = list(self.fits.values())
         for person in people:
             analysis.verified(person.who, type(person.receipt))
-        if old := [person.who.subject for person in people if person.lacks_confounds]:
-            log.warning(
-                "The confounds of participants %s were not stored, so the rotation's p values can "
-                "be too small, and effects and comparisons are approximate. The participant level "
-                "must be run again for a valid p.",
-                listed(old, 30),
-            )
-        self.valid_p, self.locations = not old, _common_locations(people)
+        self.locations = _common_locations(people)
         for person in people:
             person.place_in(self.locations)
         self.atlas = None
@@ -90,7 +83,6 @@ class FmriGroup:
             self.locations.ids,
             adjacency,
         )
-        self.null.totals = ()  # They are as large as the group's response.
         record = analysis.record
         self.cohort = Cohort(
             fits=self.fits,
@@ -128,7 +120,7 @@ class FmriGroup:
         self.cluster_tests = rotations + self.cluster_tests
         if self.cluster_tests:
             self._write_clusters(self.cluster_tests, maps, "clusters.tsv")
-        return replace(receipt, valid_p=self.valid_p, clusters=bool(self.cluster_tests))
+        return replace(receipt, clusters=bool(self.cluster_tests))
 
     def write_items(
         self, kind: str, items: Sequence[Item], paths: ResultPaths, sidecar: dict[str, Any]

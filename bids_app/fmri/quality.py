@@ -15,7 +15,6 @@ from ..output.analysis import Analysis
 from ..output.inventory import Inventory
 from ..output.layout import ParticipantTask
 from ..output.records import MapRow, RunMapRecord
-from ..output.release1 import take_inventory
 from ..sidecars import write_table
 from ..words.pairing.run_map import COLUMNS, selector_of
 from .maps import write_lags
@@ -57,7 +56,6 @@ class Quality:
             return
         analysis, paths = self._analysis, self._paths
         with analysis.lock():
-            take_inventory(Analysis(analysis.folder, analysis.record))
             analysis.clear_group(paths.task)
         with Inventory(paths.inventory).recording():
             self._write_tables(analysis.record.provenance | {"Participants": [*self.check.moves]})

@@ -171,11 +171,6 @@ class Stored(Mapping[str, Fit]):
         """One field of a model's fit."""
         return self.locations.aligned(self._arrays[f"{name}/{model}"], self.target)
 
-    @property
-    def lacks_confounds(self) -> bool:
-        """Whether confounds were removed and not stored, as in release 1."""
-        return any(run.confounds for run in self.receipt.runs) and not self.receipt.nuisance_stored
-
     def recording(self) -> TimeSeries:
         return TimeSeries(
             self.listener().load(), self.target.ids, self._stimuli, self._settings.hrf

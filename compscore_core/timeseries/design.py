@@ -118,14 +118,18 @@ def volume_blocks(run: Run, stimuli: Stimuli, stretch: float = STRETCH) -> np.nd
 
     Stretches count from a stimulus's first word, so they are the same whenever it started.
     Readers each have their own pace, so theirs are as many words as a typical reader takes in.
+    So are those of a story with copies, which may start at any of its words.
     """
     stimulus = stimuli.number_of(run.words)
     story = stimuli.story[stimulus]
-    if run.is_read:
-        place = run.words - np.array([span.start for span in stimuli])[stimulus]
-        return (story * 2**20 + place // round(_WORDS_A_SECOND * stretch))[_last_events(run)]
+    # M/EEG without words has an event each second, at the row of a sample.
+    step = 1 if run.is_read or len(run.words) < 2 else np.median(np.diff(np.sort(run.words)))
+    place = stimuli.original[run.words] - np.array([span.start for span in stimuli])[story]
+    by_words = place // round(max(_WORDS_A_SECOND, step) * stretch)
     elapsed = run.offsets - pd.Series(run.offsets).groupby(stimulus).transform("min").to_numpy()
-    return (story * 2**20 + (elapsed // stretch).astype(int))[_last_events(run)]
+    has_copies = np.bincount(stimuli.story)[story] > 1
+    block = np.where(run.is_read | has_copies, by_words, elapsed // stretch).astype(int)
+    return (story * 2**20 + block)[_last_events(run)]
 
 
 def _last_events(run: Run) -> np.ndarray:

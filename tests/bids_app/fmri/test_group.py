@@ -2,59 +2,15 @@
 
 import json
 
-import nibabel
 import numpy as np
 import pandas as pd
 
 from compscore_core import FmriRun, Text, analyse_fmri
 
-AGAIN = "must be run again for a valid p"
-
 
 def written(out):
     path = out / "group/task-story_scores.tsv"
     return pd.read_table(path), json.loads(path.with_suffix(".json").read_text())
-
-
-def test_release_1_without_its_confounds_runs_but_has_no_valid_p(release1, app, monkeypatch):
-    monkeypatch.chdir(release1)
-    bids, out = release1 / "parcels/bids", release1 / "parcels/out"
-    released, _ = written(out)
-    app(bids, out, "group")
-    table, sidecar = written(out)
-    assert list(table) == [
-        *released,
-        "gain_low",
-        "gain_high",
-        "z",
-        "p_fwe_family",
-        "n_participants",
-    ]
-    pd.testing.assert_frame_equal(table[["r", "ceiling_upper"]], released[["r", "ceiling_upper"]])
-    assert sidecar["ValidP"] is False
-    assert AGAIN in " ".join(sidecar["Notes"])
-    layers = table[table["model"].str.startswith("letters")]
-    assert (layers["p_fwe_family"] >= layers["p_fwe"]).all()
-    assert (layers["p_fwe_family"] > layers["p_fwe"]).any()
-
-    regressors = ["--regressor", "column:names=x", "--regressor", "letters"]
-    options = ["--plugin", "layers.py", "--confounds", "motion", "--n-permutations", 99]
-    app(bids, out, "participant", *regressors, *options)
-    app(bids, out, "group")
-    assert written(out)[1]["ValidP"] is True
-
-
-def test_release_1_with_no_confounds_keeps_its_p(release1, app):
-    out = release1 / "surface/out"
-    released, _ = written(out)
-    app(release1 / "surface/bids", out, "group")
-    table, sidecar = written(out)
-    pd.testing.assert_frame_equal(table[list(released)], released, atol=1e-5)
-    assert sidecar["ValidP"] is True
-    assert AGAIN not in " ".join(sidecar["Notes"])
-    (counts,) = out.glob("group/*contrast-x_stat-nParticipants_statmap.func.gii")
-    assert np.nanmax(nibabel.load(counts).agg_data()) == 2
-    assert list(out.glob("group/*contrast-x_stat-pFweFamily_statmap.func.gii"))
 
 
 def test_own_offsets_confounds_and_a_missing_parcel_by_command_and_from_python(lab):

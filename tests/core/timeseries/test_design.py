@@ -12,7 +12,7 @@ from compscore_core.columns import standardised
 from compscore_core.errors import DataError
 from compscore_core.stimuli import Stimuli
 from compscore_core.timeseries.cleaning import clean
-from compscore_core.timeseries.design import GAP, design_matrix, volume_folds
+from compscore_core.timeseries.design import GAP, design_matrix, volume_blocks, volume_folds
 from compscore_core.timeseries.kernels import convolution
 from compscore_core.timeseries.run import Run
 
@@ -80,3 +80,11 @@ def test_no_passage_is_on_both_sides_of_a_fold(stories):
 def test_a_scan_too_short_to_split_is_refused():
     with pytest.raises(DataError, match="too few to hold any out"):
         volume_folds([cleaned(heard(n_words=20, n_volumes=20))], Stimuli([slice(0, 20)]))
+
+
+def test_an_excerpt_has_the_blocks_of_its_story():
+    words = [f"{a}{b}" for a in "abcdefghijklmnopqrst" for b in "abcdefghijklmnopqrst"]
+    stimuli = Stimuli([slice(0, 400), slice(400, 650)], words + words[150:])
+    whole = Run(np.arange(400), np.arange(400) / 2, 2.0, 0.0, 100)
+    excerpt = Run(400 + np.arange(250), 75 + np.arange(250) / 2, 2.0, 76.0, 62)
+    assert volume_blocks(excerpt, stimuli).tolist() == volume_blocks(whole, stimuli)[38:].tolist()
