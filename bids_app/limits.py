@@ -35,19 +35,20 @@ def check_participants(
 ) -> None:
     """Check each model's width with its baseline, and the memory of readers' own tests."""
     lags = max((len(job.sampling.steps) for job in jobs if isinstance(job, MeegJob)), default=0)
-    n_baseline = sum(sum(_widths(regressor, text, cache)) for regressor in baseline)
+    widths = [width for regressor in baseline for width in _widths(regressor, text, cache)]
     for regressor in tested:
         name = regressor.label or regressor.name
         widest = max(_widths(regressor, text, cache)) if lags or regressor in baseline else 0
-        n_reference = n_baseline - widest * (regressor in baseline)
-        if len(text) and not isinstance(regressor, SignalRegressor):
+        n_reference = sum(widths) - widest * (regressor in baseline)
+        # Single columns may repeat each other, and then count once.
+        if max(widths, default=0) > 1 and not isinstance(regressor, SignalRegressor):
             check_baseline_width(n_reference, len(text), name)
         check_width([name] * (n_reference + widest), lags)
     for job in jobs:
         if isinstance(job, ReadingJob):
             measures = job.sample.measures.columns
-            n_units = len(WordMeasures(job.sample, measures, job.unit, None, job.spillover).blocks)
-            _check_flips(job.inference, n_units, len(tested), len(measures))
+            recording = WordMeasures(job.sample, measures, job.chosen_unit, None, job.spillover)
+            _check_flips(job.inference, len(recording.blocks), len(tested), len(measures))
 
 
 def check_group(analysis: Analysis, who: ParticipantTask, inference: Inference) -> None:

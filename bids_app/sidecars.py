@@ -96,7 +96,7 @@ def would_replace(path: Path, partner: Path | None = None) -> UsageError:
     both = f" and {partner.name}" if partner and os.path.lexists(partner) else ""
     return UsageError(
         f"{path} would be lost: this command did not write it, or it has changed since. "
-        f"Move or delete it{both}, or give -o another place."
+        f"Move or delete it{both}, or write to another place."
     )
 
 
@@ -121,7 +121,8 @@ def _stamped(content: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _checksum(content: Mapping[str, Any]) -> str:
-    stamp = ("Checksum", "FormatVersion", "SoftwareVersions")
+    """It leaves out the stamp, and the digests of other files."""
+    stamp = ("Checksum", "FormatVersion", "SoftwareVersions", "Digest", "Files")
     return digest({key: value for key, value in content.items() if key not in stamp})
 
 

@@ -44,7 +44,8 @@ def require(path: Path) -> Path:
     with reading(path):
         if path.is_symlink() and not path.exists():
             raise MissingInputError(
-                f"{path} is a link to content that is not here. Run `datalad get` on it."
+                f"{path} is a link to content that is not here. Run `datalad get` on it or, "
+                "outside a DataLad dataset, mend the link."
             )
         if not path.is_file():
             problem = "is not a file" if path.exists() else "does not exist"

@@ -25,7 +25,10 @@ def without_folders(content: Any) -> Any:
     text, place = str(content), 0
     while start := _START.search(text, place):
         end = _end_of_folders(text, start)
-        text = text[: start.start()] + text[end:]
+        is_home = end > start.start() and _is_home(text[start.start() :])
+        if is_home:
+            end = start.start() + len(_home())
+        text = text[: start.start()] + "~" * is_home + text[end:]
         place = start.start() + 1
     return text
 
@@ -37,8 +40,13 @@ def _end_of_folders(text: str, start: re.Match[str]) -> int:
         if not os.path.isdir(text[first : separator.start()]):  # noqa: PTH112
             break
         end = separator.end()
-    home = os.path.expanduser("~")  # noqa: PTH111
-    # The home folder's own name is the user's.
-    if end > first and re.match(re.escape(home) + r"(?![\w/\\-])", text[first:]):
-        return first + len(home)
     return end
+
+
+def _home() -> str:
+    return os.path.expanduser("~")  # noqa: PTH111
+
+
+def _is_home(text: str) -> bool:
+    """Whether the text starts with the path of the home folder, whose name is the user's."""
+    return bool(re.match(re.escape(_home()) + r"(?!\.?[\w/\\-])", text))

@@ -1,4 +1,5 @@
 import os
+import shutil
 import tarfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -112,3 +113,27 @@ def tools(capsys):
     from bids_app.cli.tools import main
 
     return _command(main, capsys)
+
+
+@pytest.fixture
+def killed(monkeypatch, tmp_path):
+    """Run a command, and give a copy of its folder as each kill would have left it.
+
+    There is one for the moment before each file whose name matches is moved into place.
+    """
+
+    def run(command, folder, pattern="*"):
+        move, copies = Path.replace, []
+
+        def replace(self, target):
+            if Path(target).match(pattern):
+                copies.append(shutil.copytree(folder, tmp_path / f"killed{len(copies)}"))
+            return move(self, target)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(Path, "replace", replace)
+            command()
+        assert copies
+        return copies
+
+    return run

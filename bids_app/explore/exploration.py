@@ -5,7 +5,6 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
@@ -19,7 +18,8 @@ from compscore_core.files import own_sidecar
 from compscore_core.registry import Registry
 
 from ..figures import FORMATS, Drawing, save
-from ..sidecars import has_digest, would_replace, write_sidecar, write_table
+from ..sidecars import has_digest, is_edited, would_replace, write_sidecar, write_table
+from ..staging import recover, staging
 from . import figures, tables
 from .controls import control_tables, default_controls
 
@@ -141,29 +141,27 @@ def _write(
     out: Path, results: Mapping[str, pd.DataFrame], record: Mapping[str, Any], model: str
 ) -> None:
     """Write the tables and figures. An earlier exploration's files are removed, not mixed in."""
-    out.mkdir(parents=True, exist_ok=True)
+    recover(out)
     # Drawing is slow, so it is done aside: an interruption then leaves ``out`` as it was.
-    with TemporaryDirectory(prefix=".explore-", dir=out) as folder:
+    with staging(out) as stage:
         titles = {}
         for name, output in _OUTPUTS.items():
             if name not in results:
                 continue
-            path = Path(folder, f"{name}.tsv")
+            path = stage.folder / f"{name}.tsv"
             titles[path.name] = output.title
             write_table(path, results[name], {"Description": output.title, **record}, digits=6)
             if output.draw:
                 about = "" if name in _ABOUT_CONTROLS else f" ({model})"
                 save(path, output.draw, results[name], output.title + about)
-        files = {path.name: content_digest(path) for path in sorted(Path(folder).iterdir())}
-        write_sidecar(Path(folder, _SUMMARY), {"Tables": titles, **record, "Files": files})
+        files = {path.name: content_digest(path) for path in sorted(stage.folder.glob("[!.]*"))}
+        write_sidecar(stage.folder / _SUMMARY, {"Tables": titles, **record, "Files": files})
 
         earlier, names = _earlier_files(out), [*files, _SUMMARY]
         for name in names:
             if os.path.lexists(out / name) and name not in earlier:
                 raise would_replace(out / name)
-        clear_exploration(out)
-        for name in names:
-            Path(folder, name).replace(out / name)
+        stage.commit(obsolete=[out / name for name in earlier])
 
 
 def _earlier_files(out: Path) -> list[str]:
@@ -181,4 +179,4 @@ def _earlier_files(out: Path) -> list[str]:
                 is_ours = f"{name}.tsv" in summary["Tables"] and path.is_file()
             if is_ours:
                 names.append(path.name)
-    return [*names, _SUMMARY]
+    return names if is_edited(summary) else [*names, _SUMMARY]

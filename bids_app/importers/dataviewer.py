@@ -256,41 +256,49 @@ def _located(fixations: pd.DataFrame, areas: pd.DataFrame, offset: int | None) -
             f"{fixations['_file'].iloc[0]} shares no trial with {areas['_file'].iloc[0]}. "
             "Check --participant-column and --trial-column."
         )
-    if orphan.any():
-        lost = fixations[orphan].drop_duplicates(_TRIAL)
-        log.warning(
-            "%d trials have fixations but no interest areas, so no words, and are left out: %s.",
-            len(lost),
-            listed(lost["_reader"] + " trial " + lost["_trial"]),
-        )
+    _warn_of_trials(
+        fixations[orphan], "have fixations but no interest areas, so no words, and are left out"
+    )
     fixations = fixations[~orphan].reset_index(drop=True)
     words = areas[[*_TRIAL, "_area", "_number", "word"]]
-    fits, misfits = {}, []
+    located, misfits = {}, {}
     for shift in (0, 1, -1) if offset is None else (offset,):
         found = fixations.assign(_area=fixations["_fixated"] - shift)
-        found = found.merge(words, "left", [*_TRIAL, "_area"])
+        located[shift] = found = found.merge(words, "left", [*_TRIAL, "_area"])
         other = found["_label"].notna() & (found["_label"] != found["word"])
         wrong = found["_fixated"].notna() & (found["_number"].isna() | other)
-        if wrong.any():
-            misfits.append(found[wrong])
-        else:
-            fits[shift] = found
-    if not fits:
-        row = min(misfits, key=len).iloc[0]
+        misfits[shift] = found[wrong].drop_duplicates(_TRIAL)
+    shift, *others = sorted(misfits, key=lambda shift: len(misfits[shift]))
+    n_lost, n_trials = len(misfits[shift]), len(fixations.drop_duplicates(_TRIAL))
+    is_clear = all(len(misfits[other]) > 2 * n_lost for other in others)
+    # A few trials that do not fit cost those trials. Many show that the reports differ.
+    if n_lost and not (is_clear and n_lost < n_trials and n_lost <= max(1, n_trials / 4)):
+        row = misfits[shift].iloc[0]
         raise DataError(
             f"{row['_file']}, line {row['_line']}: area {row['_fixated']:g} is missing from this "
             "trial of the interest-area report, or has another label there. Export both reports "
             "with the same areas, or state how their ids differ with --area-offset."
         )
-    if len(fits) > 1:
+    if not is_clear:
         raise DataError(
             f"{fixations['_file'].iloc[0]}: its area ids fit IA_ID in several ways. Export "
             f"{_LABEL} too, or pass --area-offset (0 if both reports count alike)."
         )
-    shift, found = fits.popitem()
     if shift and offset is None:
         log.info("The fixations' area ids fit IA_ID %+d, and are read so.", shift)
-    return found.rename(columns={"_number": "word_number"})
+    _warn_of_trials(
+        misfits[shift],
+        "have fixations that do not fit their interest areas, and keep only the reported measures",
+    )
+    found = located[shift]
+    is_lost = found.set_index(_TRIAL).index.isin(misfits[shift].set_index(_TRIAL).index)
+    return found[~is_lost].rename(columns={"_number": "word_number"})
+
+
+def _warn_of_trials(rows: pd.DataFrame, fault: str) -> None:
+    if len(trials := rows.drop_duplicates(_TRIAL)):
+        names = listed(trials["_reader"] + " trial " + trials["_trial"])
+        log.warning("%d trials %s: %s.", len(trials), fault, names)
 
 
 def _words(areas: pd.DataFrame, headers: ReportColumns) -> pd.DataFrame:

@@ -16,10 +16,11 @@ import pandas as pd
 
 from compscore_core import __version__
 from compscore_core.errors import DataError, UsageError, listed
-from compscore_core.files import read_json, write_json
+from compscore_core.files import own_sidecar, read_json, sidecar_path, write_json
 
 from ..reading.formats import FIXATIONS, WORDS
-from ..sidecars import BIDS_VERSION, check_replaceable, sidecar_path, write_table
+from ..sidecars import BIDS_VERSION, check_replaceable, would_replace, write_table
+from ..staging import recover, staging
 
 log = logging.getLogger("compscore")
 
@@ -35,6 +36,10 @@ _COLUMNS = {
     "duration": {"Description": "The fixation's duration", "Units": "ms"},
     "word_number": {"Description": "The fixated word's place in its passage, from 1"},
 }
+_KEYS = (
+    *("TaskName", "SourceParticipant", "SourceFiles", "MissingSentences", "Measures"),
+    *("Digest", "FormatVersion", "SoftwareVersions"),
+)
 
 
 @dataclass(frozen=True)
@@ -49,11 +54,13 @@ class Imported:
 
 
 def write_dataset(folder: Path, name: str, readings: Sequence[Imported], overwrite: bool) -> None:
-    """Add the readings to ``folder``. Nothing is written unless everything may be."""
+    """Add the readings to ``folder``. All their files appear, or none does."""
     stems = _stems(folder, readings)
     description = folder / "dataset_description.json"
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file. Name a folder with -o.")
+    # These are the files of an import that was killed, which is probably this one.
+    resumed = set(recover(folder))
     is_described = description.exists() or description.is_symlink()
     if is_described and read_json(description).get("DatasetType") != "derivative":
         raise UsageError(
@@ -64,27 +71,42 @@ def write_dataset(folder: Path, name: str, readings: Sequence[Imported], overwri
     there = [p for t in tables for p in (t, sidecar_path(t)) if p.exists() or p.is_symlink()]
     for planned in tables:
         check_replaceable(planned, mark="SourceParticipant")
-    if there and not overwrite:
+        _check_keys(planned)
+    if not overwrite and (held := [path.name for path in there if path not in resumed]):
         raise UsageError(
-            f"{folder} already holds {listed((path.name for path in there), 2)}. "
+            f"{folder} already holds {listed(held, 2)}. "
             "Pass --overwrite to replace them, or choose another --task or folder."
         )
-    # Fixations left from an earlier import would win over the new measures.
-    for path in there:
-        path.unlink()
-    if not is_described:
-        content = {"Name": name, "BIDSVersion": BIDS_VERSION, "DatasetType": "derivative"}
-        generated = [{"Name": "compscore-bids", "Version": __version__}]
-        write_json(description, {**content, "GeneratedBy": generated})
-    for stem, reading in zip(stems, readings, strict=True):
-        for ending, table in ((WORDS, reading.words), (FIXATIONS, reading.fixations)):
-            if table is not None:
-                sidecar = {"TaskName": reading.task, "SourceParticipant": reading.reader}
-                described = {name: _COLUMNS[name] for name in table if name in _COLUMNS}
-                path = Path(f"{stem}{ending}")
-                write_table(path, table, sidecar | described | reading.notes, 15)
+    with staging(folder) as stage:
+        if not is_described:
+            content = {"Name": name, "BIDSVersion": BIDS_VERSION, "DatasetType": "derivative"}
+            generated = [{"Name": "compscore-bids", "Version": __version__}]
+            write_json(stage.folder / description.name, {**content, "GeneratedBy": generated})
+        for stem, reading in zip(stems, readings, strict=True):
+            _write_reading(stage.folder / stem.relative_to(folder), reading)
+        # Fixations left from an earlier import would win over the new measures.
+        stage.commit(obsolete=there)
     readers = {reading.reader for reading in readings}
     log.info("Wrote %d readings of %d readers to %s.", len(readings), len(readers), folder)
+
+
+def _write_reading(stem: Path, reading: Imported) -> None:
+    for ending, table in ((WORDS, reading.words), (FIXATIONS, reading.fixations)):
+        if table is not None:
+            sidecar = {"TaskName": reading.task, "SourceParticipant": reading.reader}
+            described = {name: _COLUMNS[name] for name in table if name in _COLUMNS}
+            write_table(Path(f"{stem}{ending}"), table, sidecar | described | reading.notes, 15)
+
+
+def _check_keys(table: Path) -> None:
+    """A sidecar of format 1 has no checksum, but a key that no importer writes is the user's."""
+    sidecar = own_sidecar(table)
+    if "Checksum" not in sidecar and sidecar.keys() - {
+        *_KEYS,
+        *_COLUMNS,
+        *sidecar.get("Measures", ()),
+    }:
+        raise would_replace(sidecar_path(table), table)
 
 
 def _stems(folder: Path, readings: Sequence[Imported]) -> list[Path]:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 
 from compscore_core import track
 from compscore_core.errors import DataError, UsageError, listed
+from compscore_core.files import read_text
 from compscore_core.reading.outcomes import (
     MILLISECONDS,
     USUAL,
@@ -17,10 +19,12 @@ from compscore_core.reading.outcomes import (
     check_measure_names,
     is_time,
 )
+from compscore_core.spreadsheets import NUMBER, sheet_rows, text_rows
 from compscore_core.tables import Table, read_table
 
 from ..reading.trials import labels, words_in
 from ..reading.word_measures import measure_values
+from . import ibex
 from .derivative import Imported
 from .long_table import LongTable
 
@@ -52,7 +56,7 @@ def read_tables(paths: Sequence[Path], task: str, headers: TableColumns) -> list
     """Give each reader's words in order. A file without a participant column names its reader."""
     keys, values, lines, taken = [], [], [], {}
     for path in track(paths, "Reading"):
-        table = read_table(path, [headers.text, *headers.measures.values()])
+        table = _read(path, [headers.text, *headers.measures.values()])
         measures = headers.measures or {name: name for name in USUAL if table.find(name)}
         _check(table, measures, headers)
         roles = {
@@ -94,6 +98,30 @@ def read_tables(paths: Sequence[Path], task: str, headers: TableColumns) -> list
     ]
 
 
+def _read(path: Path, expect: Sequence[str]) -> Table:
+    """Read a table whose words are under the first of the headers to ``expect``."""
+    text = None if path.suffix.lower() == ".xlsx" else ibex.rows_of_words(path, read_text(path))
+    try:
+        table = read_table(path, expect, text)
+    except DataError:
+        _check_header(path, expect, text)
+        raise
+    if not table.find(expect[0]):
+        _check_header(path, expect, text)
+    return table
+
+
+def _check_header(path: Path, expect: Sequence[str], text: str | None) -> None:
+    """Refuse a table whose first row has numbers where the next has them."""
+    rows = sheet_rows(path, expect) if text is None else text_rows(path, text, expect)
+    numbers = [[bool(NUMBER.fullmatch(cell)) for cell in row] for row in islice(rows.values(), 2)]
+    if any(numbers[0]) and numbers[0] == numbers[-1]:
+        raise DataError(
+            f"{path} has no header: line {min(rows)} holds data already. Add a line above it that "
+            f"names its {len(numbers[0])} columns, with {expect[0]} for the words."
+        ) from None
+
+
 def _check(table: Table, measures: Mapping[str, str], headers: TableColumns) -> None:
     if not measures:
         raise UsageError(
@@ -117,6 +145,13 @@ def _keys(table: Table, roles: Mapping[str, list[str]], headers: TableColumns) -
     keys = pd.DataFrame(
         {"word": words_in(table, text), "participant": table.path.name.split(".")[0]}
     )
+    if n_escaped := int(keys["word"].str.contains(ibex.ESCAPED).sum()):
+        log.info(
+            "%s: %d words have Ibex's codes, such as %%2C for a comma, which are decoded.",
+            table.path.name,
+            n_escaped,
+        )
+        keys["word"] = keys["word"].map(ibex.unescaped)
     for role, columns in roles.items():
         # A reader's label keeps its zeros, so that 007 is sub-007.
         spelt = [_names(table, c) if role == "participant" else labels(table, c) for c in columns]

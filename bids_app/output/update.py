@@ -60,6 +60,8 @@ def check_folder(folder: Path, settings: dict[str, Any], overwrite: bool) -> Non
         # A setting that the folder lacks is one that its release did not have.
         before, now = as_stored(old.record.settings), as_stored(settings)
         if changed := [key for key in before if before[key] != now.get(key)]:
+            # The baseline follows from the controls.
+            changed = [key for key in changed if key != "baseline" or "controls" not in changed]
             changes = listed(f"{flag(k)} was {before[k]} and is now {now.get(k)}" for k in changed)
             raise UsageError(
                 f"{folder} holds an analysis with other settings: {changes}. {_REPLACE}"

@@ -318,3 +318,15 @@ def test_a_raw_dataset_is_never_written_to(run, tmp_path):
     (tmp_path / "out").mkdir()
     (tmp_path / "out/dataset_description.json").write_text('{"Name": "raw"}')
     assert "is a raw dataset" in run([areas()], status=64).err
+
+
+def test_a_trial_that_does_not_fit_costs_that_trial_alone(run, tmp_path):
+    labels = {trial: ["The", "new" if trial == 2 else "old", "keeper"] for trial in (1, 2, 3)}
+    words = pd.concat(areas(TRIAL_INDEX=trial) for trial in labels)
+    looks = pd.concat(
+        fixations(TRIAL_INDEX=trial, CURRENT_FIX_INTEREST_AREA_LABEL=seen)
+        for trial, seen in labels.items()
+    )
+    said = run([words, looks]).err
+    assert "and keep only the reported measures: 01 trial 2." in said
+    assert imported(tmp_path / "out", "fixations")["FFD"].count() == 6

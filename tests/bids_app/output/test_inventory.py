@@ -92,3 +92,51 @@ def test_the_cache_is_never_put_in_the_dataset(level, story, place):
     before = sorted(story.root.rglob("*"))
     assert "never written to" in level("participant", "-w", story.root / place, status=64)
     assert sorted(story.root.rglob("*")) == before
+
+
+def test_a_copy_of_a_groups_folder_is_no_group(level, story):
+    level("participant", "--no-reports")
+    level("group", "--no-reports")
+    level("group", "--no-reports", "--group-name", "few")
+    shutil.copytree(story.out / "group", story.out / "group-backup")
+    shutil.copytree(story.out / "group-few", story.out / "group-few2")
+    copies = sorted([*story.out.glob("group-backup/*"), *story.out.glob("group-few2/*")])
+    level("participant", "--no-reports", regressor="frequency")
+    assert all(path.exists() for path in copies)
+    assert not [*story.out.glob("group/*.tsv"), *story.out.glob("group-few/*.tsv")]
+
+
+def test_an_edited_file_is_set_aside_for_the_new_one(level, story):
+    edited = ["group/task-story_effects.tsv", "logs/CITATION.md", "group.html", "sub-01.html"]
+    edited += ["sub-01/func/sub-01_task-story_scores.json"]
+    for edit, regressor in [("", "word-length"), ("kept", "frequency"), ("kept2", "word-rate")]:
+        for name in edited if edit else ():
+            with (story.out / name).open("a") as file:
+                file.write(f"my {edit}")
+        only = ["--participant-label", "01"]
+        said = level("participant", *only, regressor=regressor) + level("group", *only)
+    assert (
+        "effects.tsv was not as compscore left it, so it is kept as task-story_effects.kept2"
+        in said
+    )
+    for name in edited:
+        assert "my kept" not in (story.out / name).read_text()
+        for edit in ("kept", "kept2"):
+            assert (story.out / name.replace(".", f".{edit}.")).read_text().endswith(f"my {edit}")
+    assert len(list(story.out.rglob("*.kept*"))) == 2 * len(edited)
+
+
+def test_what_kills_leave_is_removed_by_the_next_run(app, story, killed):
+    def analyse(out):
+        story.analyse(app, out, "--participant-label", "01", "--n-permutations", 19)
+
+    story.out.mkdir()
+    copies = killed(lambda: analyse(story.out), story.out)
+    # One that has begun gets the half-written files of them all.
+    begun = next(copy for copy in copies if (copy / "logs/analysis.json").exists())
+    for copy in copies:
+        for path in copy.rglob(".????????-*"):
+            (target := begun / path.relative_to(copy)).parent.mkdir(parents=True, exist_ok=True)
+            target.touch()
+    analyse(begun)
+    assert not list(begun.rglob(".????????-*"))
