@@ -11,6 +11,7 @@ import pandas as pd
 
 from compscore_core.defaults import listening_regressors
 from compscore_core.errors import UsageError
+from compscore_core.lm.language import check_language
 from compscore_core.options import describe, option_types
 from compscore_core.registry import Registry
 
@@ -19,7 +20,6 @@ from .requests import RegressorRequests
 from .settings import Settings
 from .sidecars import check_replaceable
 from .words.annotations import AnnotationFields, read_annotation
-from .words.language import check_language
 from .words.stimuli import Stimuli, TimedText
 from .words.transcripts import Transcript
 
@@ -33,7 +33,6 @@ def write_regressors(path: Path, output: Path, settings: Settings) -> None:
     requests = RegressorRequests.of(settings, output.parent)
     words = _read(path, settings)
     regressors = requests.create(requests.tested(listening_regressors(words.text)))
-    check_language(words.text, regressors)
     computed = requests.compute(words.text, regressors, allow_empty=True)
     values = pd.concat([columns.table for columns in computed], axis=1)
     records = [c.provenance | {"Models": list(map(asdict, c.models))} for c in computed]

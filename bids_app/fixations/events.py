@@ -1,6 +1,7 @@
 """Fixations in a run's `_events.tsv`, each with its word's place in a text that is given apart."""
 
 import logging
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -61,14 +62,24 @@ def fixations_in_events(
     placed = [PlacedSection(s, stimuli.add(s, s.path.stem, shared=False)) for s in sections]
     tables = (own.table.assign(stimulus=own.name or own.path.stem) for own in sections)
     text, read, failures = _Places(pd.concat(tables, ignore_index=True), paths), {}, {}
+    counts: Counter[str] = Counter()
     for run in runs:
         try:
             if not (file := nearest(dataset, run.file, "events", ".tsv")):
                 raise MissingInputError(f"{run.name} has no _events.tsv with its fixations.")
             sidecar = file_sidecar(dataset, file.path)
-            read[run] = file.path, _fixations(file.path, sidecar, text, fields.headers)
+            fixations, left_out = _fixations(file.path, sidecar, text, fields.headers)
+            read[run] = file.path, fixations
+            counts += left_out
         except CompscoreError as error:
             failures[run] = error
+    if counts:
+        log.info(
+            "Of %d fixations, %d are left out: %s.",
+            counts.total() + sum(len(fixations.words) for _, fixations in read.values()),
+            counts.total(),
+            listed(f"{count} {reason}" for reason, count in counts.items()),
+        )
     return placed, read, failures
 
 
@@ -128,7 +139,10 @@ def _unit(headers: Headers) -> str:
     return next((role for role in (*_UNITS, "stimulus") if role in headers), "text")
 
 
-def _fixations(path: Path, sidecar: Mapping[str, Any], text: _Places, named: Headers) -> Fixations:
+def _fixations(
+    path: Path, sidecar: Mapping[str, Any], text: _Places, named: Headers
+) -> tuple[Fixations, Counter[str]]:
+    """A run's fixations on words, and how many others are left out, for each reason."""
     check_word_file(path)
     events = read_table(path, (*_NUMBER, "onset"))
     if not (number := events.find(*_NUMBER)):
@@ -159,20 +173,15 @@ def _fixations(path: Path, sidecar: Mapping[str, Any], text: _Places, named: Hea
         astray |= (seen != "") & (seen != text.letters[rows])
     if astray.any():
         astray = _left_out(events, astray, headers, [number, word], text.name)
-    if n_rows > len(rows):
-        log.info(
-            "%s: %d of %d fixations are left out: %d outside every word, and %d in no %s.",
-            path.name,
-            n_rows - len(rows),
-            n_rows,
-            n_outside,
-            n_rows - len(rows) - n_outside,
-            unit,
-        )
+    left_out = {
+        "outside every word": n_outside,
+        f"in no {unit}": n_rows - n_outside - len(rows),
+        "where they do not fit the text": int(astray.sum()),
+    }
     events = events.where(~astray)
     durations = fixation_durations(events, events.require("duration"), sidecar)
     onsets = fixation_onsets(events, events.require("onset"), sidecar)
-    return Fixations.of(rows[~astray], onsets, durations).checked(path)
+    return Fixations.of(rows[~astray], onsets, durations).checked(path), Counter(left_out)
 
 
 def _left_out(

@@ -136,9 +136,9 @@ def _check_order(timed: pd.DataFrame, path: Path, place: str) -> None:
         line = wrong.idxmax()
         raise DataError(
             f"{path}, {place} {line}: time runs backward, to {onsets[line]:g}. If another "
-            "recording starts here, name each in a section column. If phones or sentences start "
-            "here, remove them, or choose the words with --word-rows. If another speaker of the "
-            "same recording does, sort the rows by onset."
+            "recording starts here, name each in a section column, or give the column that does as "
+            "--word-columns section=HEADER. If phones or sentences start here, remove them. If "
+            "another speaker of the same recording does, sort the rows by onset."
         )
     log.warning(
         "%s: time steps back in %d places (%s %s), as when people talk at once. The words keep "

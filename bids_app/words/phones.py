@@ -2,14 +2,13 @@
 
 import logging
 import re
-from collections import defaultdict
-from collections.abc import Collection
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from compscore_core.orthography import is_unspaced, letters
 from compscore_core.tables import normalised
 from compscore_core.text import changes
 
@@ -70,29 +69,28 @@ def _goes_on(rows: pd.DataFrame) -> np.ndarray:
 
 def _repetitions(words: list[str], phones: list[str], starts: np.ndarray) -> list[int]:
     """The rows at which a word is said again without a pause, as in `the the`."""
-    spans = list(pairwise([*np.flatnonzero(starts), len(words)]))
-    spoken = defaultdict(set)
-    for start, stop in spans:
-        spoken[words[start]].add(tuple(phones[start:stop]))
-    return [
-        start + cut
-        for start, stop in spans
-        for cut in _cuts(words[start], tuple(phones[start:stop]), spoken[words[start]])
-    ]
+    spans = pairwise([*np.flatnonzero(starts), len(words)])
+    return [a + cut for a, b in spans for cut in _cuts(letters(words[a]), phones[a:b])]
 
 
-def _cuts(word: str, phones: tuple[str, ...], spoken: Collection[tuple[str, ...]]) -> list[int]:
-    """Where to cut one stretch of phones. ``spoken`` has all the word's stretches in the file."""
+def _cuts(word: str, phones: list[str]) -> list[int]:
+    """Where a word starts again in one stretch of its phones.
+
+    Nothing else in the file counts, so that everyone who heard a passage gets the same words.
+    """
     # Kaldi marks a word's first phone, and its only one.
     if marked := [k for k, phone in enumerate(phones) if k and phone.endswith(("_B", "_S"))]:
         return marked
-    # `murmur` is spelt twice, and said once.
-    if word.casefold() not in (2 * word.casefold())[1:-1]:
-        for size in range(2, len(phones) // 2 + 1):
-            if phones == phones[:size] * (len(phones) // size):
-                return list(range(size, len(phones), size))
-    returns = (k for k in range(1, len(phones)) if phones[k] == phones[0])
-    return [k for k in returns if phones[:k] in spoken and phones[k:] in spoken][:1]
+    # `murmur` is spelt twice, and said once. Digits and Chinese do not show that.
+    if not word.isalpha() or is_unspaced(word[0]) or word in (2 * word)[1:-1]:
+        return []
+    n_phones = len(phones)
+    for size in range(min(2, len(word)), n_phones // 2 + 1):
+        if phones == phones[:size] * (n_phones // size):
+            return list(range(size, n_phones, size))
+    # It may be said in two ways, as in `dh ah dh iy`. Then it has more phones than letters.
+    middles = (k for k in (n_phones // 2, (n_phones + 1) // 2) if 2 <= k <= n_phones - 2)
+    return [k for k in middles if phones[k] == phones[0] and n_phones > len(word)][:1]
 
 
 def _joined(rows: pd.DataFrame, starts: np.ndarray | pd.Series, path: Path) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -129,14 +129,6 @@ class PhraseIndex:
         own = _phrases(words)
         shared = Counter(k for phrase in own for k in self._texts_with.get(phrase, ()))
         return [k for k, n in shared.most_common() if 2 * n > min(len(own), self._sizes[k])]
-
-
-def near_copies(stimuli: Mapping[str, Sequence[str]]) -> Iterator[tuple[str, str]]:
-    """Pairs of stimuli, by name, of which one is mostly the other's words."""
-    index, names = PhraseIndex(), list(stimuli)
-    for name, words in stimuli.items():
-        yield from ((names[k], name) for k in index.similar(words))
-        index.add(words)
 
 
 def _phrases(words: Sequence[str]) -> set[tuple[str, ...]]:

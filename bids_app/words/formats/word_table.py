@@ -1,5 +1,6 @@
 """Reading a table with a row a word, such as an `_events.tsv`, whatever its headers."""
 
+import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -21,6 +22,8 @@ from .mixed_rows import (
     without_quotes,
 )
 from .tiers import WORD_TIER, tier_words
+
+log = logging.getLogger("compscore")
 
 Headers = Mapping[str, str]
 """For each role that a column can have, such as word or onset, the header of that column."""
@@ -114,8 +117,9 @@ def table_words(table: Table, fields: AnnotationFields) -> pd.DataFrame:
     rows = pd.DataFrame(dict(sorted(columns.items())) | own, table.cells.index)
     if tiers := _tiers(table, "Type" if is_montreal else "tier", tier is not None or is_montreal):
         rows = tier_words(table.path, rows.assign(tier=tiers), tier)
-    if "onset" not in headers and _are_sentences(rows["word"]):
-        return sentences_as_words(rows)
+    # Under the header `word`, a phrase is meant as one row, as a region of self-paced reading is.
+    if "onset" not in headers and headers["word"] != table.find("word", "words", "token"):
+        rows = sentences_as_words(rows)
     rows = phones_as_words(without_other_levels(rows, table.path), table.path)
     return without_repeats(rows, table.path)
 
@@ -124,6 +128,7 @@ def sentences_as_words(rows: pd.DataFrame) -> pd.DataFrame:
     """Split a row for each sentence or passage at its spaces. Other tables are unchanged."""
     if not _are_sentences(rows["word"]):
         return rows
+    log.info("The table's %d rows hold several words each, and are split at spaces.", len(rows))
     words = rows["word"].str.split()
     if "sentence" not in rows:
         has_several = any(any(sentence_numbers(row) or ()) for row in words)

@@ -21,13 +21,13 @@ from functools import cached_property
 from pathlib import Path
 
 from compscore_core.digests import digest
-from compscore_core.errors import CompscoreError, MissingInputError, UsageError, listed
+from compscore_core.errors import CompscoreError, MissingInputError, UsageError
 
 from ...dataset.index import Dataset
 from ...inputs import locate
 from ..annotations import AnnotationFields, read_annotation
 from ..section import Section
-from ..stimuli import Stimuli, TimedText, near_copies
+from ..stimuli import Stimuli, TimedText
 from ..transcripts import Transcripts
 from .events import read_run_events
 from .names import folder_of, story_name
@@ -188,16 +188,6 @@ class Pairing:
         own, used = self._starts(runs), self._starts(self._sections)
         spans = self.text.spans.items()
         return [name for name, span in spans if span.start in own or span.start not in used]
-
-    def warn_of_near_copies(self, task: str, runs: Iterable[RecordedRun]) -> None:
-        words, spans = self.text.text.words, self.text.spans
-        stimuli = {name: words[spans[name]] for name in self.stimulus_names(runs)}
-        if pairs := [" and ".join(pair) for pair in near_copies(stimuli)]:
-            log.warning(
-                "In task %s, these stimuli share most of their words: %s. They are rolled and "
-                "held out apart, so p_fwe and the scores can be too optimistic.",
-                *(task, listed(pairs, 4)),
-            )
 
     def signature(self, runs: Sequence[RecordedRun]) -> str | None:
         """A digest of all that places these runs' words. None if an events file is not here."""

@@ -26,12 +26,14 @@ _PICTURE = re.compile(r"\.(png|jpe?g|bmp|gif|tiff?|svg|webp)", re.I)
 # In seconds. A smaller delay is the jitter of playback.
 SMALLEST_DELAY = 0.05
 _NAME_COLUMNS = ("trial_type", "value", "type", "event_type", "stim_file")
-# What the participant or the amplifier did, and what follows a story, does not start one.
+# What the participant or the amplifier did starts no story. BrainVision's `Response/R  1` may,
+# since it only names the port of a trigger.
 _NO_START = re.compile(
     r"(bad|edge|boundary|new segment|sync ?(on|off)|response|button|keypress|blink|saccade)"
-    r"(?![a-z])|(.*[\W_])?(end|stop|offset)$",
+    r"(?![a-z]|/R)",
     re.I,
 )
+_END = re.compile(r"(.*[\W_])?(end|stop|offset)", re.I)
 
 Played = dict[PurePosixPath, float]
 """The files that a run played, in order, each with its first onset."""
@@ -87,7 +89,11 @@ def played_files(cues: Sequence[Cue], path: Path) -> Played:
             events[cue.file].append(cue)
     files = [file for file in events if SOUND_OR_FILM.fullmatch(file.suffix)]
     files = files or [file for file in events if not _PICTURE.fullmatch(file.suffix)]
-    if not files and len(events) == 1 and all(cue.file for cue in cues if _may_start(cue)):
+    if (
+        not files
+        and len(events) == 1
+        and all(cue.file for cue in cues if _may_start(cue) and not _is_end(cue))
+    ):
         files = list(events)
     lengths = {file: [str(cue.duration) for cue in events[file]] for file in files}
     if again := [f for f in files if len(lengths[f]) > 1 and len(set(lengths[f])) == 1]:
@@ -115,8 +121,15 @@ def late_starts(
     if stories:
         return [cue for cue in stories if cue in late]
     # A trigger that leaves no room for the words came during the story, or after it.
-    latest = run_length - 0.75 * words_end if run_length else words_end / 2
-    return [cue for cue in late if cue.onset <= latest]
+    latest = run_length - 0.75 * min(words_end, run_length) if run_length else words_end / 2
+    # The end of a countdown may start the story.
+    return [
+        cue for cue in late if cue.onset <= (min(latest, words_end / 2) if _is_end(cue) else latest)
+    ]
+
+
+def _is_end(cue: Cue) -> bool:
+    return any(map(_END.fullmatch, cue.names))
 
 
 def _may_start(cue: Cue) -> bool:
@@ -144,4 +157,4 @@ def _lists_words(cues: Sequence[Cue], section: Section) -> bool:
 
 def _plain(name: str) -> str:
     """BrainVision pads its markers with spaces, as in `Stimulus/S  1`, and pandas writes 1.0."""
-    return by_value("".join(name.split())).casefold()
+    return by_value("".join(str(name).split())).casefold()

@@ -18,11 +18,9 @@ from compscore_core.errors import CompscoreError, DataError, listed
 from ...dataset.index import Dataset
 from ...dataset.inheritance import nearest
 from ..section import Section
-from .cues import SMALLEST_DELAY, SOUND_OR_FILM, Cue, Played, late_starts, played_files, read_cues
+from .cues import SMALLEST_DELAY, Cue, Played, late_starts, played_files, read_cues
 from .names import sections_of_file, sections_of_task
 from .runs import RecordedRun, subject_of, task_of
-
-__all__ = ["SOUND_OR_FILM", "Playbacks"]
 
 log = logging.getLogger("compscore")
 

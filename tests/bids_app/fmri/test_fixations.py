@@ -153,7 +153,7 @@ def test_fixations_on_questions_are_counted_and_a_run_without_words_is_named(lab
     loaded = load_dataset(lab.root, fixations="all", **options)
     assert list(loaded["participants"]) == ["01"]
     assert loaded["participants"]["01"][0].words.tolist() == fixations["row"].tolist()
-    assert "0 outside every word, and 200 in no sentence" in caplog.text
+    assert "200 are left out: 200 in no sentence." in caplog.text
     assert "sub-02_task-story is left out" in caplog.text
 
 

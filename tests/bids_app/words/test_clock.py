@@ -46,6 +46,8 @@ def first_word(ran):
         ["6.5,0,Beg,1", "76.5,0,End,2"],
         ["0,0,New Segment/", "1,2,BAD blink", "6.5,0,Stimulus/S  1,1"],
         ["6.5,0,n/a,17"],
+        ["6.5,0,Response/R  1"],
+        ["0,0,countdown", "6.5,0,countdown_end"],
         ["6.5,70,n/a,n/a,story.wav"],
         ["6.5,70,n/a,n/a,tale.wav", "0,80,n/a,n/a,noise.wav"],
         ["6.5,70,n/a,n/a,story.txt", "0,6,n/a,n/a,cross.png"],

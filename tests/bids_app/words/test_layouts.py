@@ -110,6 +110,14 @@ def test_phones_without_durations_give_words_without_durations(saved):
     assert section.table["duration"].isna().all()
 
 
+def test_a_word_that_is_said_twice_in_two_ways_is_two_words(saved):
+    said = [("the", "dh ah dh iy"), ("people", "p iy p el"), ("I", "ay ay"), ("did", "d ih d")]
+    phones = [(word, phone) for word, spoken in said for phone in spoken.split()]
+    rows = [(k / 8, 1 / 8, *row) for k, row in enumerate(phones)]
+    words = [word for *_, word in read(saved("a.tsv", table(PHONE_HEADER, rows)))]
+    assert words == ["the", "the", "people", "I", "I", "did"]
+
+
 def test_a_row_a_word_stays_so_beside_its_pronunciation(saved):
     rows = [(a, b - a, word, PHONES[word]) for a, b, word in SAID]
     assert read(saved("a.tsv", table("onset duration word phones", rows))) == SAID

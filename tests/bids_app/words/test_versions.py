@@ -50,9 +50,9 @@ def test_the_odd_one_out_fails_alone_though_it_comes_first(app, story, own_event
     assert message in failure
 
 
-def test_versions_that_are_named_apart_get_a_warning(app, story, own_events):
+def test_versions_that_are_named_apart_count_as_one_story(app, story, own_events):
     own_events("02", lambda events: events.drop(index=100).assign(stimulus="cut"))
-    assert "share most of their words: story and cut" in check(app, story)
+    assert "held out as one: story, cut" in check(app, story)
 
 
 def test_a_jittering_clock_changes_no_group_statistic(app, story, own_events, tmp_path):
