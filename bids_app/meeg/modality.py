@@ -2,11 +2,7 @@
 
 from functools import partial
 
-from compscore_core.meeg.recording import STRETCH
-from compscore_core.meeg.responses import LIGHT
-
 from ..modality import Modality
-from ..report.pages import ReportSections
 from . import report
 from .files import meeg_files
 from .group import MeegGroup
@@ -33,15 +29,7 @@ def _modality(name: str) -> Modality:
         study=partial(MeegStudy, datatype),
         group=MeegGroup,
         arguments=meeg_arguments,
-        report=ReportSections(
-            templates="meeg/templates",
-            test="Rotation",
-            location="channel",
-            constants={"light": LIGHT, "stretch": STRETCH},
-            score_files=report.score_files,
-            participant=report.participant_section,
-            group=report.group_section,
-        ),
+        report=report.SECTIONS,
     )
 
 
