@@ -22,7 +22,7 @@ from ..presets.preset import Preset
 from ..report.pages import Report
 from ..sidecars import FORMAT_VERSION
 from .archive import archive
-from .records import carried_regressors, upgrade_record
+from .records import carried_regressors, check_order, upgrade_record
 from .refit import refit
 from .withheld import check_testable, trusted_cohort, with_withheld_rows
 
@@ -67,7 +67,10 @@ def carried_over(update: Update) -> Update:
     analysis, old = update.analysis, Analysis.find(update.analysis.folder)
     if old is None or old.record.format_version == FORMAT_VERSION:
         return update
-    record = carried_regressors(analysis, {regressor.key for regressor in old.record.regressors})
+    keys = {regressor.key for regressor in old.record.regressors}
+    if not update.overwrite and any(r.key in keys for r in analysis.record.regressors):
+        check_order(old)
+    record = carried_regressors(analysis, keys)
     wrong = [column for r in record.regressors if r.withheld for column in r.columns]
     values = analysis.values.assign(**dict.fromkeys(wrong, np.nan))
     check_testable(record)

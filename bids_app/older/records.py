@@ -14,7 +14,7 @@ from compscore_core.files import own_sidecar
 from ..output.analysis import Analysis
 from ..output.inventory import Inventory
 from ..output.records import AnalysisRecord
-from ..output.regressor_tables import values_digest
+from ..output.regressor_tables import changed, values_digest
 from ..output.update import clear_outdated_groups
 from ..sidecars import FORMAT_VERSION, write_sidecar, write_table
 from .archive import archive
@@ -24,6 +24,7 @@ from .withheld import check_testable, why_wrong
 
 def upgrade_record(old: Analysis) -> Analysis:
     """Rewrite what all participants share. Their receipts still count, until they are refitted."""
+    check_order(old)
     record = carried_regressors(old, {regressor.key for regressor in old.record.regressors})
     regressors = [
         # Release 1 recorded no digest.
@@ -43,8 +44,8 @@ def upgrade_record(old: Analysis) -> Analysis:
     with new.lock():
         clear_outdated_groups(replace(new, group_name=None), list(record.tasks))
         new.write_record()
-        with Inventory(new.layout.regressor_inventory).recording():
-            for table in [*new.tables, *(new.signal_table(r) for r in regressors if r.signal)]:
+        with (inventory := Inventory(new.layout.regressor_inventory)).recording():
+            for table in filter(lambda path: path.suffix == ".tsv", inventory.files()):
                 _upgrade_table(table, record)
     return new
 
@@ -60,9 +61,22 @@ def carried_regressors(analysis: Analysis, keys: Collection[str]) -> AnalysisRec
     return structs.replace(analysis.record, regressors=regressors)
 
 
+def check_order(old: Analysis) -> None:
+    """Notice sorted rows in a table of release 1, which has no digest to check it against."""
+    if all(regressor.values for regressor in old.record.regressors):
+        return
+    old.read(old.record.regressors)  # It refuses a table that is missing or damaged.
+    for path in old.tables:
+        table = pd.read_table(path, usecols=lambda name: name in ("sentence", "onset"))
+        steps = table.apply(lambda column: pd.to_numeric(column, "coerce").dropna().diff())
+        if (steps["sentence"] < 0).any() or (steps.get("onset", pd.Series()) < -1).any():
+            raise changed(path, "its rows are in another order")
+
+
 def _upgrade_table(path: Path, record: AnalysisRecord) -> None:
     """Describe a table's regressors as the record does, and blank the values that are wrong."""
-    if not (sidecar := json.loads(names_alone(json.dumps(own_sidecar(path))))):
+    sidecar = json.loads(names_alone(json.dumps(own_sidecar(path))))
+    if not (sidecar and path.is_file()):
         return
     keys = {described["Key"] for described in sidecar["Regressors"]}
     regressors = [regressor for regressor in record.regressors if regressor.key in keys]

@@ -218,6 +218,8 @@ class Analysis:
     def clear_group(self, task: str, former_tasks: Sequence[str] = ()) -> None:
         """Remove a task's group results, with its comparisons with present and former tasks."""
         self.remove_page(self.layout.group_report)
+        if self.group_name:  # The plain one describes the participant level too.
+            self.remove_page(self.layout.citation)
         paths = self.layout.group(task)
         paths.remove_partials()
         for a, b in itertools.permutations({*self.record.tasks, *former_tasks}, 2):

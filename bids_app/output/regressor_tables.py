@@ -50,9 +50,6 @@ def read_regressors(tables: dict[Path, int], regressors: Sequence[RegressorRecor
     regressors = [r for r in regressors if not (r.signal or r.withheld)]
     names = [name for regressor in regressors for name in regressor.columns]
     parts = [_read(path, n_words, names) for path, n_words in tables.items()]
-    if any(regressor.values is None for regressor in regressors):
-        for path, part in zip(tables, parts, strict=True):
-            _check_order(path, part)
     values = pd.concat(parts, ignore_index=True)[names]
     for regressor in regressors:
         if regressor.values not in (None, values_digest(values[regressor.columns])):
@@ -66,7 +63,7 @@ def read_words(path: Path) -> pd.DataFrame:
 
 
 def _read(path: Path, n_words: int, names: list[str]) -> pd.DataFrame:
-    names = ["sentence", "onset", *names]
+    names = ["sentence", *names]  # With no column at all, pandas would count no row.
     headers = list(map(escape, names))
     try:
         table = pd.read_table(require(path), usecols=headers, dtype=float)
@@ -75,12 +72,6 @@ def _read(path: Path, n_words: int, names: list[str]) -> pd.DataFrame:
     if len(table) != n_words:
         raise changed(path, f"it has {len(table)} rows for {n_words} words")
     return table[headers].set_axis(names, axis=1)
-
-
-def _check_order(path: Path, table: pd.DataFrame) -> None:
-    """Notice sorted rows in a table of release 1, which has no digest to check it against."""
-    if (table["sentence"].diff() < 0).any() or (table["onset"].dropna().diff() < -1).any():
-        raise changed(path, "its rows are in another order")
 
 
 def changed(tables: object, sign: object) -> DataError:

@@ -190,7 +190,8 @@ def clear_outdated_groups(analysis: Analysis, tasks: Sequence[str]) -> None:
             if own.layout.group(task).inventory.exists() and not own.group_receipt(task):
                 own.clear_group(task, tasks)
                 log.info(
-                    "Removed the outdated group results of task %s from %s.",
+                    "Removed the outdated group results of task %s from %s. The group level "
+                    "computes them anew.",
                     task,
                     own.layout.group_folder,
                 )

@@ -64,10 +64,11 @@ def test_the_group_level_gives_todays_numbers_for_the_old_baseline(frozen, tmp_p
     old.group(out=fresh)
     before, then = contents(old.out), table(old.out)
     shutil.rmtree(old.bids)
-    old.group(reports=True)
+    old.group(reports=(with_reports := release == 2 and kind != "surface"))
 
     after, has_confounds = contents(old.out), (release, kind) != (1, "parcels")
-    assert {name for name in before if "figures" not in name} <= set(after)
+    gone = {name for name in before.keys() - after.keys() if "figures" not in name}
+    assert gone == {name for name in before if name.endswith(".html") and not with_reports}
     assert list(table(old.out))[: then.shape[1]] == list(then)
     for whose in ("group", "sub-01"):
         now, expected = table(old.out, whose=whose), table(fresh, whose=whose)
@@ -117,7 +118,7 @@ def test_adding_to_an_old_folder_keeps_its_baseline_and_its_other_participants(f
     assert not list(old.out.glob("group*"))
     assert "An earlier release analysed participants 02, 03" in old.group()
     assert "Analysed 2; 1 were up to date" in old.participant()
-    old.participant("--regressor", "position:label=place")
+    old.participant("--regressor", "word-length:label=size")
     assert Analysis.find(old.out).record.baseline == baseline
     assert "--overwrite" in old.participant("--controls", "full", status=64)
 
@@ -143,7 +144,7 @@ def pretend(out, name, **changes):
     analysis = Analysis.find(out)
     options = {"model": "gpt2", "layers": "all", "weights": "trained", "context": "running"}
     changes = {"model_revision": "abc", "context": "running"} | changes
-    options |= changes.pop("options", {})
+    options |= {"boundary": True, "components": 1} | changes.pop("options", {})
     first, *others = analysis.record.regressors
     regressors = [replace(first, name=name, options=options, **changes), *others]
     content = replace(analysis.record, regressors=regressors).as_json()
