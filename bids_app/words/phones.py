@@ -29,7 +29,9 @@ def phones_as_words(rows: pd.DataFrame, path: Path) -> pd.DataFrame:
     phones = _phones(rows)
     if phones is not None:
         has_word, has_phone = rows["word"] != "", phones != ""
-        if (has_word & ~has_phone).mean() > 0.1 and has_phone.sum() > (~has_phone).sum():
+        # Each word may have a row of its own, above those of its phones.
+        are_below = ~has_word | (rows["word"] == rows["word"].mask(has_phone).ffill())
+        if (has_word & ~has_phone).mean() > 0.1 and are_below[has_phone].mean() > 0.5:
             log.info("%s: %d rows are phones, and not words.", path.name, has_phone.sum())
             return rows[~has_phone]
         # The word may stand beside its first phone alone.
@@ -64,6 +66,8 @@ def _goes_on(rows: pd.DataFrame) -> np.ndarray:
     same = ~changes(rows[rows.columns.intersection(["word", "stimulus", "sentence"])])
     steps, before = rows["onset"].diff(), rows["duration"].shift()
     follows = ((steps - before).abs() <= _GAP) | (~(before > 0) & steps.between(0, _STEP))
+    # A phone without a time stays with its word, unless no row has one.
+    follows |= steps.isna() & steps.notna().any()
     return np.array(same & follows & (rows["word"] != ""))
 
 

@@ -67,6 +67,9 @@ LAYOUTS = {
     "with pauses": table(
         PHONE_HEADER, sorted([(2.0, 0.5, "<SIL>", "<SIL>"), *(row[:4] for row in phone_rows())])
     ),
+    "an untimed phone": table(
+        PHONE_HEADER, [("n/a" if p == "ih" else a, d, w, p) for a, d, w, p, _ in phone_rows()]
+    ),
     "the word once": table(
         PHONE_HEADER, [(a, d, "n/a" if k else w, p) for a, d, w, p, k in phone_rows()]
     ),
@@ -121,6 +124,8 @@ def test_a_word_that_is_said_twice_in_two_ways_is_two_words(saved):
 def test_a_row_a_word_stays_so_beside_its_pronunciation(saved):
     rows = [(a, b - a, word, PHONES[word]) for a, b, word in SAID]
     assert read(saved("a.tsv", table("onset duration word phones", rows))) == SAID
+    rows = [(a, b - a, word, "n/a" if word == "stop" else "ðə") for a, b, word in SAID[1:]]
+    assert read(saved("a.tsv", table("onset duration word ipa", rows))) == SAID[1:]
 
 
 def test_buckeyes_marks_give_what_was_said(saved):
