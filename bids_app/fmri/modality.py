@@ -1,9 +1,6 @@
 """fMRI as a `Modality`."""
 
-from compscore_core.timeseries import design, kernels
-
 from ..modality import Modality
-from ..report.pages import ReportSections
 from . import report
 from .arguments import fmri_arguments
 from .group import FmriGroup
@@ -32,13 +29,5 @@ FMRI = Modality(
     study=FmriStudy,
     group=FmriGroup,
     arguments=fmri_arguments,
-    report=ReportSections(
-        templates="fmri/templates",
-        test="Word rotation",
-        location="location",
-        constants={"gap": design.GAP, "fir_bin": kernels.FIR_BIN, "fir_bins": kernels.FIR_BINS},
-        score_files=report.score_files,
-        participant=report.participant_section,
-        group=report.group_section,
-    ),
+    report=report.SECTIONS,
 )
