@@ -18,6 +18,8 @@ from ..errors import DataError
 _LEAST_KEPT = 0.9
 # The gain at the cutoffs of a Butterworth filter that is run forwards and backwards.
 _CUTOFF_GAIN = 0.5
+# Any filter disturbs the ends of a run. One of unknown shape is taken to do so as this order does.
+_USUAL_ORDER = 2
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ class Band:
 
     def restored(self, values: np.ndarray, kept: np.ndarray, tr: float) -> np.ndarray:
         """``values`` (kept volumes, any), with the filter's gain within the band undone."""
-        if (sections := self._sections(tr)) is None:
+        if self.order is None or (sections := self._sections(tr)) is None:
             return values
         if not kept.all():
             volumes = np.flatnonzero(kept)
@@ -78,14 +80,14 @@ class Band:
         return fft.idct(fft.dct(values, axis=0) / gain[:, None], axis=0)[kept]
 
     def _sections(self, tr: float) -> np.ndarray | None:
-        """The filter's second-order sections. None if its shape is unknown, or it passes all."""
+        """The filter's second-order sections. None if it passes every frequency."""
         cutoffs = {"highpass": self.low, "lowpass": self.high}
         cutoffs = {kind: hertz for kind, hertz in cutoffs.items() if 0 < hertz < 0.5 / tr}
-        if self.order is None or not cutoffs:
+        if not cutoffs:
             return None
         kind = "bandpass" if len(cutoffs) == 2 else next(iter(cutoffs))
         edges = np.squeeze(list(cutoffs.values()))
-        return signal.butter(self.order, edges, kind, output="sos", fs=1 / tr)
+        return signal.butter(self.order or _USUAL_ORDER, edges, kind, output="sos", fs=1 / tr)
 
 
 def _frequencies(n_volumes: int, tr: float) -> np.ndarray:

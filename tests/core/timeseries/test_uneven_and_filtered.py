@@ -55,3 +55,19 @@ def test_only_volumes_that_are_zero_everywhere_are_dropped():
     series[5, :2], series[6, 0] = 0, 0
     assert np.flatnonzero(~clean(RUN, series, 0).kept).tolist() == [5]
     assert clean(RUN, series * 0, 0).kept.all()
+
+
+@pytest.mark.parametrize("order", [2, None])
+def test_a_filter_leaves_nothing_of_word_rate_for_a_look_alike(order):
+    """A word's pause is high where word rate starts and stops, and there a filter rings."""
+    pauses = stats.zscore(np.diff(OFFSETS, append=400).clip(max=2))
+    rate, look_alike = (convolution(RUN, 900, "spm") @ np.c_[np.ones(900), pauses]).T
+    series = signal.butterworth(rate[:, None], 0.5, 0.08, 0.01, 2, copy=True)
+
+    def credit(band):
+        cleaned = clean(RUN, series, 1 / 128, band=band)
+        design = residual(np.c_[rate, look_alike], cleaned.nuisance)
+        errors = [np.linalg.lstsq(design[:, :k], cleaned.series)[1].item() for k in (1, 2)]
+        return (errors[0] - errors[1]) / 200
+
+    assert credit(Band(0.01, 0.08, order)) < 5e-4 < credit(None) / 5
