@@ -23,9 +23,7 @@ _BEYOND_CHANCE = 6
 _LEAST_IN_STEP = 1 / 3
 
 
-def stimulus_rows(
-    words: Stimuli, track_sizes: Mapping[str, int], values: pd.DataFrame | None = None
-) -> Stimuli:
+def stimulus_rows(words: Stimuli, track_sizes: Mapping[str, int], values: pd.DataFrame) -> Stimuli:
     """Each stimulus's rows among the ``values``. Without ``words``, each track is a stimulus.
 
     A track is compared with the longer ones, so an excerpt copies the whole.
@@ -34,8 +32,6 @@ def stimulus_rows(
         return words
     firsts = first_rows(0, track_sizes)
     stimuli = Stimuli([slice(row, row + track_sizes[key]) for key, row in firsts.items()])
-    if values is None:
-        return stimuli
     changes = [_changes(values.iloc[span].to_numpy(np.float32)) for span in stimuli]
     stories: list[int] = []
     for number in sorted(range(len(stimuli)), key=lambda number: -len(changes[number])):

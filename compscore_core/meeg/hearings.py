@@ -11,7 +11,6 @@ from ..stimuli import Stimuli
 from ..timeseries.cleaning import CleanRun
 from ..timeseries.hearings import hearings
 from ..timeseries.run import Run
-from .copies import stimulus_rows as stimulus_rows
 
 log = logging.getLogger("compscore")
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.lib.stride_tricks import as_strided
 
 _ROWS_AT_ONCE = 1024
 
@@ -64,18 +64,26 @@ class Lagged:
     def add_predicted(self, rows: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
         """Add XW to those rows of ``out``."""
         by_lag = self.by_lag(weights).reshape(-1, out.shape[1]).astype(self.series.dtype)
-        for piece, design in self._pieces(rows):
-            out[piece] += design.T @ by_lag
+        for piece, window in self._pieces(rows):
+            out[piece] += _lagged(window, self.n_lags).T @ by_lag
 
     def by_lag(self, weights: np.ndarray) -> np.ndarray:
         """From (columns × shapes, channels) to (columns, lags, channels)."""
         return self.basis @ weights.reshape(len(self.series), self.basis.shape[1], -1)
 
     def _by_lag(self, rows: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        total = np.zeros((len(self.series) * self.n_lags, targets.shape[1]))
-        for piece, design in self._pieces(rows):
-            total += design @ targets[piece]
-        return total.reshape(len(self.series), self.n_lags, -1)
+        """XᵀY as (columns, lags, channels). Whichever side is narrower is laid out by lag."""
+        n_lags, n_channels = self.n_lags, targets.shape[1]
+        total = np.zeros((len(self.series), n_lags, n_channels))
+        for piece, window in self._pieces(rows):
+            if n_channels < len(window):
+                padded = np.zeros((n_channels, window.shape[1] + n_lags - 1), targets.dtype)
+                padded[:, n_lags - 1 : window.shape[1]] = targets[piece].T
+                earlier = window @ _lagged(padded, n_lags).T
+                total += earlier.reshape(len(window), n_channels, n_lags).mT[:, ::-1]
+            else:
+                total += (_lagged(window, n_lags) @ targets[piece]).reshape(total.shape)
+        return total
 
     def _first_lag(self, rows: np.ndarray) -> np.ndarray:
         """(all rows, columns), of which only these ``rows`` are filled."""
@@ -95,17 +103,24 @@ class Lagged:
         """(stretches, 2): where each unbroken stretch of these sorted rows starts and stops."""
         if not len(rows):
             return np.zeros((0, 2), int)
+        if self.places[rows[-1]] - self.places[rows[0]] == len(rows) - 1:
+            return np.array([[rows[0], rows[-1] + 1]])
         last = np.flatnonzero((np.diff(self.places[rows]) != 1) | (np.diff(rows) != 1))
         return np.column_stack([rows[np.append(0, last + 1)], rows[np.append(last, -1)] + 1])
 
     def _pieces(self, rows: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-        """Short stretches of these rows, each with its design (columns × lags, rows)."""
-        by_lag = sliding_window_view(self.series, self.n_lags, axis=1)[..., ::-1].swapaxes(1, 2)
+        """Short stretches of these rows, each with the part of the series that its lags cover."""
         for first, stop in self._stretches(rows).tolist():
             for start in range(first, stop, _ROWS_AT_ONCE):
-                count, at = min(_ROWS_AT_ONCE, stop - start), self.places[start] - self.n_lags + 1
-                design = np.ascontiguousarray(by_lag[..., at : at + count])
-                yield slice(start, start + count), design.reshape(-1, count)
+                count, at = min(_ROWS_AT_ONCE, stop - start), self.places[start]
+                yield slice(start, start + count), self.series[:, at - self.n_lags + 1 : at + count]
+
+
+def _lagged(window: np.ndarray, n_lags: int) -> np.ndarray:
+    """(columns × lags, rows), from a window (columns, lags - 1 + rows)."""
+    n_rows, (across, along) = window.shape[1] - n_lags + 1, window.strides
+    shape, strides = (len(window), n_lags, n_rows), (across, -along, along)
+    return as_strided(window[:, n_lags - 1 :], shape, strides).copy().reshape(-1, n_rows)
 
 
 def slow_tails(design: Lagged, reaches: np.ndarray) -> Lagged:

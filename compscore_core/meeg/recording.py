@@ -1,14 +1,13 @@
 """One participant's M/EEG runs as a `Recording`."""
 
 import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from ..encoding.effects import EffectScale
 from ..encoding.ridge import Folds
 from ..errors import DataError, listed
 from ..stimuli import Stimuli
@@ -171,20 +170,3 @@ class Electrophysiology:
         norms = np.sqrt(np.square(series[:, at]).mean(1, np.float64) * len(basis) / basis.shape[1])
         norms[norms < 1e-8] = np.inf
         return Lagged(series / norms[:, None].astype(np.float32), at - steps[0], basis), norms
-
-
-@dataclass(frozen=True)
-class _ResponseScale(EffectScale):
-    """``per`` says what an effect is for, where that is not one SD of a word's value."""
-
-    per: Mapping[str, str] = field(default_factory=dict)
-
-    def units_of(self, column: str) -> str:
-        return self.units + self.per.get(column, f"SD of {column}")
-
-
-def effect_scale(
-    sampling: Sampling, sensors: Sensors, per: Mapping[str, str] | None = None
-) -> EffectScale:
-    lags = tuple(sampling.times.round(6).tolist())
-    return _ResponseScale(lags, f"{sensors.units} per ", per=per or {})

@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -22,7 +22,7 @@ from ..timeseries.rotation import Listener
 from ..timeseries.run import Run
 from ..timeseries.synchrony import Synchrony, synchrony
 from .hearings import cut_to_words, heard
-from .recording import Electrophysiology, effect_scale
+from .recording import Electrophysiology
 from .rotation import LagRotation, OwnRotations, Participant
 from .sampling import Sampling
 from .sensors import Sensors
@@ -38,6 +38,16 @@ _SLOWINGS = (40, 40 / 6)
 _LONGEST_LATENCY, _LONE_LATENCY = 0.3, 0.15
 # Neighbouring channels say much the same of timing, so it is judged on at most so many.
 _MOST_TIMED = 32
+
+
+@dataclass(frozen=True)
+class _ResponseScale(EffectScale):
+    """``per`` says what an effect is for, where that is not one SD of a word's value."""
+
+    per: Mapping[str, str] = field(default_factory=dict)
+
+    def units_of(self, column: str) -> str:
+        return f"{self.units} per {self.per.get(column, f'SD of {column}')}"
 
 
 class Sample:
@@ -91,7 +101,8 @@ class Sample:
             per |= {name: f"SD of {name} per second" for name in signals}
         if (row := runs[0].duration_row) is not None:
             per |= dict.fromkeys(values.columns[values.iloc[row] != 0], "SD of the duration")
-        return effect_scale(self.sampling, self.sensors, per)
+        lags = tuple(self.sampling.times.round(6).tolist())
+        return _ResponseScale(lags, self.sensors.units, per=per)
 
     def null(self, values: pd.DataFrame) -> LagRotation | OwnRotations:
         if not self.apart:
