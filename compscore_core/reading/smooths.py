@@ -11,6 +11,7 @@ import scipy
 from ..columns import Model
 from ..encoding.effects import SUM, least_squares
 from ..encoding.estimates import Cohort, block_shares
+from ..encoding.partialling import values_to_fit
 from ..encoding.terms import Contrast
 from ..encoding.variance import FITTED_ONCE, Departures, Tally
 from ..progress import track
@@ -53,13 +54,15 @@ def smooth_table(cohort: Cohort, values: pd.DataFrame, read: pd.Index) -> pd.Dat
     needed = cohort.values[list(cohort.baseline.columns)].assign(**splines)
     for name, load in track(cohort.recordings.items(), "Curves") if curves else ():
         recording = load()
-        if regressions := list(recording.regressions(needed)):
-            shape = len(recording.blocks), len(recording.locations)
+        shape = len(recording.blocks), len(recording.locations)
+        for columns, contrasts in values_to_fit(recording, needed, list(curves)):
+            regressions = list(recording.regressions(columns))
             shares = block_shares(regressions, shape)
-            for bent, (_, at_points, tally) in curves.items():
+            for bent in contrasts if regressions else ():
+                _, at_points, tally = curves[bent]
                 value, pulls = (
-                    np.einsum("pc,...clv->...plv", at_points, own[..., [0, -1], :])
-                    for own in least_squares(regressions, bent, *shape)
+                    np.einsum("pc,...clv->...plv", at_points, weights[..., [0, -1], :])
+                    for weights in least_squares(regressions, bent, *shape)
                 )
                 tally.add(name, Departures(value, recording.blocks, shares, pulls))
     parts = []
