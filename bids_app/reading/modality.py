@@ -1,9 +1,6 @@
 """Reading as a `Modality`."""
 
-from compscore_core.defaults import SPILLOVER
-
 from ..modality import Modality
-from ..report.pages import ReportSections
 from . import report
 from .group import ReadingGroup
 from .study import ReadingStudy, advice_on_raw_files, reading_arguments, reading_files
@@ -30,18 +27,5 @@ READING = Modality(
     study=ReadingStudy,
     arguments=reading_arguments,
     group=ReadingGroup.load,
-    report=ReportSections(
-        templates="reading/templates",
-        test="Sentence flips",
-        location="measure",
-        constants={
-            "spillover": SPILLOVER,
-            "compared": "added log likelihoods",
-            "common_units": False,
-        },
-        kind_of_data=report.kind_of_data,
-        score_files=report.score_files,
-        participant=report.participant_section,
-        group=report.group_section,
-    ),
+    report=report.SECTIONS,
 )
