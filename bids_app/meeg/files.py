@@ -134,14 +134,22 @@ def _by_content(file: BidsFile) -> str:
     return "ieeg" if len(mne.pick_types(info, ecog=True, seeg=True, dbs=True)) else "eeg"
 
 
-def warn_of_unnamed(dataset: Dataset) -> None:
-    """Name the recordings of derivatives that no run can be told from."""
+def warn_of_strays(dataset: Dataset, datatype: str) -> None:
+    """Name the sidecars that have no recording, and the derivatives that name no run."""
+    recorded = {run_identity(f)[:2] for f in dataset.files if _is_recording(f, datatype)}
+    bare = [
+        file.name
+        for file in dataset.recordings(datatype, [datatype], None)
+        if file.extension == ".json" and run_identity(file)[:2] not in recorded
+    ]
+    if bare:
+        log.warning("Left out, since these sidecars have no recording: %s.", listed(bare, 4))
     unnamed = [
         file.name
         for file in dataset.files
         if file.in_derivative
         and format_of(file.path)
-        and _is_recording(file, "")
+        and _is_recording(file, datatype)
         and not {"sub", "task"} <= file.entities.keys()
     ]
     if unnamed:

@@ -35,7 +35,7 @@ from ..words.annotations import AnnotationFields, has_words
 from ..words.formats.word_table import named_headers, word_headers
 from ..words.pairing import Pairing, RunWords
 from ..words.stimuli import TimedText
-from .files import RunFile, one_version, warn_of_unnamed
+from .files import RunFile, one_version, warn_of_strays
 from .headers import OpenRun, open_run
 from .participant import MeegJob, PlannedRun
 from .timing import break_advice
@@ -55,10 +55,11 @@ class MeegStudy:
         self, datatype: str, dataset: Dataset, files: list[BidsFile], settings: Settings
     ) -> None:
         self.datatype, self.dataset, self.sampling = datatype, dataset, sampling_of(settings)
+        self._jobs: dict[ParticipantTask, MeegJob] = {}
         self._has_offset = settings.stimulus_offset is not None
         version, runs = one_version(select(files, settings.task, settings.session_label))
         if not settings.recordings:
-            warn_of_unnamed(dataset)
+            warn_of_strays(dataset, datatype)
         headers = word_headers(named_headers(settings.word_columns), is_events=True)
         with_stims = [run for run in runs if stim_paths(dataset, run.file)]
         with_signals = with_stims or [run for run in runs if self._events_show(run, _has_stim_file)]
@@ -108,7 +109,7 @@ class MeegStudy:
 
     def describe(self, who: ParticipantTask) -> list[str]:
         lines = []
-        for planned in self.prepare(who).planned:
+        for planned in (self._jobs.get(who) or self.prepare(who)).planned:
             run, own = planned.run, RunFile(planned.file)
             line = f"{own.name} ({run.n_volumes * run.tr:.0f} s) ← {planned.words or 'no words'}"
             if planned.words:
@@ -135,7 +136,8 @@ class MeegStudy:
             if words or run.signals:
                 run = with_marks(run, own.name)
             planned.append(PlannedRun(own.file, recording, words, run, len(rows)))
-        return MeegJob(who, planned, self.sampling)
+        self._jobs[who] = MeegJob(who, planned, self.sampling)
+        return self._jobs[who]
 
     def _open(self, run: RunFile) -> OpenRun:
         has_offset = self._has_offset or bool(self.pairing and self.pairing.given_offset(run))
@@ -171,7 +173,9 @@ class MeegStudy:
         file, band = runs[0].file, self.sampling.band
         log.info(
             "Found %d runs of %d participants, such as %s. They are resampled to %g Hz and %s.",
-            *(len(runs), len({who.subject for who in self.participants}), file.name),
+            len(runs),
+            len({who.subject for who in self.participants}),
+            file.name,
             self.sampling.resample,
             "filtered to {:g}–{:g} Hz".format(*band) if band else "not filtered",
         )

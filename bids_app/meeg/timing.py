@@ -17,7 +17,7 @@ from compscore_core.errors import CompscoreError, DataError, listed
 from compscore_core.files import read_text
 from compscore_core.tables import Table, read_table
 
-from ..dataset.index import RUN_ENTITIES, BidsFile, Dataset
+from ..dataset.index import RUN_ENTITIES, BidsFile, Dataset, stem_of
 from ..dataset.inheritance import applicable, is_number, json_beside, nearest
 from .breaks import BREAK_MARKER, Break, Clock, find_breaks
 from .edf import EdfFile
@@ -54,6 +54,16 @@ class _Recording:
             )
         return [Break(each.time, seconds) for each, seconds in zip(inner, lengths, strict=True)]
 
+    def unpadded_duration(self, expected: float) -> float:
+        """EDF and BDF are padded to whole records. MNE marks that, and other programs do not."""
+        raw, marks = self.raw, self.raw.annotations
+        if format_of(self.file.path) not in ("EDF", "BDF"):
+            return raw.duration
+        skips = marks.onset[marks.description == "BAD_ACQ_SKIP"]
+        if len(padding := skips[skips > raw.duration - 1]):
+            return float(padding.min())
+        return expected if 0 < raw.duration - expected < 1 else raw.duration
+
     def cut_from(self, end: float) -> float:
         """The seconds that the file says were cut from its start (0) or its end (its duration)."""
         half = 0.5 / self.raw.info["sfreq"]
@@ -71,9 +81,11 @@ def clock_of(
     recording = _Recording.of(dataset, file, raw, datatype)
     events = events_of(dataset, file)
     _check_recording_type(recording)
-    is_inherited = events is None or events.root != file.root or _is_copy(dataset, file, events)
-    if file.in_derivative and is_inherited:
-        return _derived_clock(dataset, recording, events, datatype, has_offset and not events)
+    if _is_processed(file, datatype) and not (events and _are_written_for(dataset, file, events)):
+        run = _raw_run(dataset, file, events, datatype)
+        # BIDS_DIR may itself be a derivative, and then its events are its own.
+        if file.in_derivative or (run.file and format_of(run.file.path)):
+            return _derived_clock(recording, run, bool(events), has_offset)
     return _native_clock(recording, events)
 
 
@@ -166,16 +178,24 @@ def _counts_breaks(events: Table, raw: mne.io.BaseRaw, clock: Clock) -> bool | N
     return True if onsets.max() > raw.duration else None
 
 
-def _is_copy(dataset: Dataset, file: BidsFile, events: BidsFile) -> bool:
-    """Whether a derivative's events have the onsets of the raw run's."""
-    groups = applicable(dataset, file, "events", ".tsv") if file.in_derivative else []
+def _is_processed(file: BidsFile, datatype: str) -> bool:
+    """A cleaned file may also lie beside the raw one, under a name that is not a raw one."""
+    is_plain = stem_of(file.path.name).endswith(f"_{datatype}") and "desc" not in file.entities
+    return file.in_derivative or not is_plain
+
+
+def _are_written_for(dataset: Dataset, file: BidsFile, events: BidsFile) -> bool:
+    """Whether these are a processed file's own events, and neither the raw run's nor a copy."""
+    if events.root != file.root or not (file.in_derivative or "desc" in events.entities):
+        return False
+    groups = applicable(dataset, file, "events", ".tsv")
     with suppress(CompscoreError):
         for group in groups:
             if group[0].root != file.root:
                 ours, theirs = (read_table(f.path, ("onset",)) for f in (events, group[0]))
                 onsets = [table.numbers(table.require("onset")) for table in (ours, theirs)]
-                return np.array_equal(onsets[0], onsets[1], equal_nan=True)
-    return False
+                return not np.array_equal(onsets[0], onsets[1], equal_nan=True)
+    return True
 
 
 @dataclass(frozen=True)
@@ -197,7 +217,7 @@ def _raw_run(dataset: Dataset, file: BidsFile, events: BidsFile | None, datatype
     candidates = [
         other
         for other in dataset.near(file, datatype)
-        if not other.in_derivative
+        if not _is_processed(other, datatype)
         and other.entities.get("sub")
         and other.entities.get("split", "1").lstrip("0") == "1"
         and (format_of(other.path) or other.extension == ".json")
@@ -218,77 +238,67 @@ def _raw_run(dataset: Dataset, file: BidsFile, events: BidsFile | None, datatype
         given = metadata(dataset, original, datatype).get("RecordingDuration")
         duration = float(given) if is_number(given) else math.nan
         first_time = math.nan if format_of(original.path) in ("FIF", None) else 0.0
-        return _RawRun(original, duration, 1.0 if duration.is_integer() else 0.02, first_time)
+        return _RawRun(original, duration, 0.5 if duration.is_integer() else 0.02, first_time)
     clock = _native_clock(_Recording.of(dataset, original, raw, datatype), events)
     return _RawRun(original, raw.duration, 1 / raw.info["sfreq"], raw.first_time, clock)
 
 
-def _derived_clock(
-    dataset: Dataset, derived: _Recording, events: BidsFile | None, datatype: str, is_placed: bool
-) -> Clock:
-    """``is_placed`` says that the user has timed the words from this file's first sample."""
-    raw, run = derived.raw, _raw_run(dataset, derived.file, events, datatype)
-    tolerance = run.tolerance + 1 / raw.info["sfreq"]
-    # EDF and BDF are padded to whole records.
-    padding = 1.0 if format_of(derived.file.path) in ("EDF", "BDF") else 0.0
-
-    def is_whole(duration: float, whole: float) -> bool:
-        return -tolerance <= duration - whole <= tolerance + padding
-
-    breaks, start = derived.inner_breaks, derived.sidecar.get("StartTime")
+def _derived_clock(derived: _Recording, run: _RawRun, has_events: bool, has_offset: bool) -> Clock:
+    """The derivative's place in its raw run, and then that run's clock."""
+    raw, breaks, start = derived.raw, derived.inner_breaks, derived.sidecar.get("StartTime")
     if start is not None and not is_number(start):
         raise DataError(f'The sidecar of {derived.file.path} needs "StartTime" in seconds.')
+    tolerance = run.tolerance + 1 / raw.info["sfreq"]
+    is_padded_too = run.file and format_of(run.file.path) in ("EDF", "BDF")
+    stored = raw.duration if is_padded_too else derived.unpadded_duration(run.duration)
+    restored = float(Clock(breaks=breaks).true(stored))
+    before = derived.cut_from(0)
+    # By how much it misses the raw run's length, as it is and with its cuts put back.
+    misses = np.abs(np.array([stored, before + restored + derived.cut_from(stored)]) - run.duration)
+    # Only FIF numbers its first sample, and a 0 may mean that the number was lost.
+    said = raw.first_time - run.first_time if raw.first_samp else before or math.nan
+    if abs(said) < 1 / raw.info["sfreq"]:  # Resampling rounds the number.
+        said = 0.0
+    if start is None and said >= 0 and not said + restored > run.duration + tolerance:
+        start = round(said, 6)
+
     if not start and "BreakDurations" not in derived.sidecar:
-        if is_whole(raw.duration, run.duration):
+        if misses[0] <= min(tolerance, misses[1]):  # Any breaks in it are the raw run's.
             return run.clock or Clock(breaks=[Break(each.time, math.nan) for each in breaks])
-        if run.clock and is_whole(raw.duration, float(run.clock.true(run.duration))):
-            return Clock()  # Its gaps have been filled.
-    restored = float(Clock(breaks=breaks).true(raw.duration))
-    before, after = derived.cut_from(0), derived.cut_from(raw.duration)
-    if is_whole(before + restored + after, run.duration):
-        start = before if start is None else start
-    elif (events or run.file) and any(math.isnan(each.seconds) for each in breaks):
+        if run.clock and abs(stored - run.clock.true(run.duration)) <= tolerance:
+            return Clock()  # Its pipeline has filled the raw run's gaps.
+    if misses[1] <= tolerance:
+        start = start or 0.0
+    elif (has_events or run.file) and any(math.isnan(each.seconds) for each in breaks):
         raise _unknown_breaks(derived)
-    elif start is None:
-        start = _first_time(derived, run, restored - tolerance - padding, bool(events), is_placed)
-    clock = Clock(float(start), breaks)
+    elif start is None and (has_events or not has_offset):
+        _doubt_start(derived, run, has_events)
+    clock = Clock(float(start or 0), breaks)
     if not run.clock:
         return clock
-    # The raw run's own breaks come on top of what was cut from it.
     places = [Break(float(clock.stored(each.time)), each.seconds) for each in run.clock.breaks]
     inherited = [each for each in places if 0 < each.time < raw.duration]
     earlier = np.nansum([each.seconds for each in places if each.time <= 0])
     return Clock(clock.start + float(earlier), [*clock.gaps, *inherited])
 
 
-def _first_time(
-    derived: _Recording, run: _RawRun, duration: float, has_events: bool, is_placed: bool
-) -> float:
-    """When a derivative starts that lasts ``duration``, and is not known to be the whole run.
-
-    Only FIF numbers its first sample, and a 0 may mean that the number was lost.
-    """
+def _doubt_start(derived: _Recording, run: _RawRun, has_events: bool) -> None:
+    """Refuse a derivative of unknown start, unless there is no raw run and no sign of cropping."""
     raw, file = derived.raw, derived.file
-    said = raw.first_time - run.first_time if raw.first_samp else derived.cut_from(0) or math.nan
-    if said >= -run.tolerance and not said + duration > run.duration:
-        return round(said, 6)
     advice = (
         f'Give the seconds that were cut from its start, even 0, as "StartTime" in '
         f"{json_beside(file).name}."
     )
-    if is_placed or (run.file is None and not has_events):
-        return 0.0
     if not math.isnan(run.duration):
         raise DataError(
             f"{file.path} lasts {raw.duration:g} s and its raw run {run.duration:g} s, and it does "
             f"not say where in that run it starts. {advice}"
         )
-    is_unfetched = run.file and run.file.extension != ".json"
     problem = "its raw recording cannot be read here to show whether it was cropped"
-    if raw.first_samp or is_unfetched:
+    if (raw.first_samp and has_events) or (run.file and run.file.extension != ".json"):
         raise DataError(f"{file.path} keeps the clock of its raw run, and {problem}. {advice}")
-    log.warning("%s counts as the whole run, though %s. %s", file.name, problem, advice)
-    return 0.0
+    if raw.first_samp or has_events:
+        log.warning("%s counts as the whole run, though %s. %s", file.name, problem, advice)
 
 
 def _unknown_breaks(recording: _Recording) -> DataError:

@@ -106,13 +106,25 @@ def test_each_version_can_be_chosen_as_the_error_says(tmp_path):
     assert firsts == {0, 1, 2}
 
 
+def test_a_run_in_two_formats_is_chosen_as_the_error_says(tmp_path):
+    events(tmp_path)
+    save(tmp_path, f"{RAW}_eeg.fif", ramp(-TIMES))
+    save(tmp_path, f"{RAW}_eeg.vhdr")
+    with pytest.raises(DataError, match="the same run") as error:
+        load(tmp_path)
+    place(tmp_path, "filter.json").write_text(re.search(r"\{.*\}", str(error.value))[0])
+    assert_on_time(load(tmp_path, bids_filter_file=tmp_path / "filter.json"))
+
+
 def test_runs_that_a_derivative_lacks_are_named(tmp_path, caplog):
     events(tmp_path)
     for run in (1, 2):
         save(tmp_path, f"{RAW}_run-{run}_eeg.fif")
     save(tmp_path, f"derivatives/x/{RAW}_run-1_eeg.fif")
     save(tmp_path, "derivatives/x/sub-1/second.fif")
+    sidecar(tmp_path, "sub-2/eeg/sub-2_task-a_eeg.json")
     load(tmp_path)
+    assert "have no recording: sub-2_task-a_eeg.json" in caplog.text
     assert "like the others': sub-1_task-a_run-2_eeg.fif" in caplog.text
     assert "lack sub- or task-: second.fif" in caplog.text
 

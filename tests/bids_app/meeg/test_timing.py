@@ -191,6 +191,29 @@ def test_a_derivative_that_lost_its_start_is_refused(tmp_path, ending, is_fetche
     assert_on_time(load(tmp_path))
 
 
+def test_padding_and_a_rounded_length_hide_no_crop(tmp_path):
+    events(tmp_path)
+    save(tmp_path, f"{RAW}_eeg.vhdr", ramp(TIMES[:-10]))
+    save(tmp_path, f"{DERIVED}_eeg.edf", ramp(TIMES[:-10]))
+    assert_on_time(load(tmp_path))
+    save(tmp_path, f"{DERIVED}_eeg.edf", ramp(TIMES[20:-10]))
+    with pytest.raises(DataError, match="does not say where"):
+        load(tmp_path)
+
+    for name in (f"{RAW}_eeg.eeg", f"{DERIVED}_eeg.edf"):
+        (tmp_path / name).unlink()
+    sidecar(tmp_path, f"{RAW}_eeg.json", RecordingDuration=40)
+    save(tmp_path, f"{DERIVED}_eeg.fif", ramp().crop(0.2))
+    assert_on_time(load(tmp_path))
+
+
+def test_a_cleaned_file_beside_the_raw_one_is_a_derivative_too(tmp_path):
+    events(tmp_path)
+    save(tmp_path, f"{RAW}_eeg.vhdr")
+    save(tmp_path, f"{RAW}_eeg_clean.fif", ramp().crop(1))
+    assert_on_time(load(tmp_path, recordings="{sub}/eeg/*_clean.fif"))
+
+
 def test_a_numbered_derivative_is_refused_without_its_raw_run(tmp_path):
     events(tmp_path)
     save(tmp_path, f"{DERIVED}_eeg.fif", ramp().crop(1))
