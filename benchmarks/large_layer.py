@@ -14,6 +14,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from compscore_core import States, Text
 from compscore_core.lm.forward import forward_pass
 from compscore_core.lm.model import LanguageModel, compute_in_float32
+from compscore_core.lm.positions import PositionTrend
 from compscore_core.lm.states import Recorded
 from compscore_core.lm.tokens import tokenize
 from compscore_plugins.composition import Composition
@@ -60,7 +61,7 @@ def states_of(model: LanguageModel, text: Text) -> Iterator[States]:
     with tempfile.TemporaryDirectory() as folder:
         recorded = Recorded(model, tokenize(text, model.tokenizer, "sentence"), Path(folder))
         forward_pass(recorded, wanted)
-        yield States(recorded, Composition.needs, layers)
+        yield States(recorded, PositionTrend(recorded, wanted), Composition.needs, layers)
 
 
 def measure() -> Iterator[Row]:

@@ -34,6 +34,8 @@ from .text import CONTEXTS, Context, Text, WatchedText, context_used, restricted
 log = logging.getLogger("compscore")
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+# Raise it when a change to `lm` gives a model's states other values.
+_STATES_VERSION = 2
 
 
 def compute_regressors(
@@ -87,7 +89,7 @@ def recipe(regressor: Regressor) -> list[object]:
         options[name] = content_digest(path) if is_path else [path.name, content_digest(path)]
     parts: list[object] = [__version__, regressor.name, options, source_digest(type(regressor))]
     if isinstance(regressor, LanguageModelRegressor):
-        parts.append(revision(regressor.model))
+        parts += [revision(regressor.model), _STATES_VERSION]
     return parts
 
 

@@ -61,12 +61,14 @@ class MajorityK(LanguageModelRegressor):
         result = pd.DataFrame(
             {
                 f"majority_k_L{layer:02d}": np.concatenate(
-                    [majority_k(states.ffn_activations(layer, part)) for part in parts]
+                    [majority_k(states.ffn_activations(layer, part, raw=True)) for part in parts]
                 )
                 for layer in states.layers
             }
         )
-        result.attrs["Width"] = states.ffn_activations(states.layers[0], slice(1)).shape[1]
+        result.attrs["Width"] = states.ffn_activations(states.layers[0], slice(1), raw=True).shape[
+            1
+        ]
         return result
 
 

@@ -13,14 +13,16 @@ from torch import nn
 from ..progress import track
 from .model import LanguageModel
 from .states import PREDICTIONS, Recorded
-from .tokens import Tokens, Window, batches, first_occurrences, windows
+from .tokens import SHORT_CONTEXT, Tokens, Window, batches, first_occurrences, windows
 
 _BATCH_TOKENS = {"cpu": 1024, "cuda": 4096}
 # Where sentences are unknown, a token receives attention from this many later tokens.
 _ATTENTION_REACH = 32
 
 
-def forward_pass(recorded: Recorded, wanted: Mapping[str, set[int]]) -> None:
+def forward_pass(
+    recorded: Recorded, wanted: Mapping[str, set[int]], description: str = "Forward pass"
+) -> None:
     """Run the model over the tokens, and fill ``recorded`` with each state's ``wanted`` layers."""
     model, tokens = recorded.model, recorded.tokens
     recorded.rows = np.empty(len(tokens.ids), int)
@@ -44,7 +46,7 @@ def forward_pass(recorded: Recorded, wanted: Mapping[str, set[int]]) -> None:
         if "next_token" in wanted:
             register = model.network.get_output_embeddings().register_forward_pre_hook
             hooks.enter_context(register(recorder.keep_predicting_states))
-        for group in track(groups, "Forward pass"):
+        for group in track(groups, description):
             recorder.run(group)
     recorded.rows = recorded.rows[first]
     if "next_token" in wanted and not recorded.file("next_token", 0).exists():
@@ -87,14 +89,19 @@ class _Batch:
         ids = np.where(self.token >= 0, tokens.ids[self.token], model.start_token)
         self.ids = torch.as_tensor(ids, device=model.device)
 
-    def attending(self, tokens: Tokens) -> np.ndarray:
-        """Which (window, query, key) count toward the attention that a key receives."""
+    def attention_masks(self, tokens: Tokens) -> tuple[np.ndarray, np.ndarray]:
+        """Two masks of shape (windows, queries, keys).
+
+        The first marks the keys over which a query's attention is shared out. The second marks
+        those of them for which it counts as received.
+        """
         sentence = tokens.sentence[self.token]
         position = np.arange(self.token.shape[1])
         lag = position[:, None] - position
         queries = sentence[:, :, None]
         near = np.where(queries > 0, queries == sentence[:, None], lag <= _ATTENTION_REACH)
-        return near & (lag >= 0) & self.kept[:, :, None] & (self.token >= 0)[:, None]
+        sharing = (near | (lag < SHORT_CONTEXT) | (position == 0)) & (lag >= 0)
+        return sharing, sharing & near & self.kept[:, :, None] & (self.token >= 0)[:, None]
 
 
 class _Recorder:
@@ -122,10 +129,11 @@ class _Recorder:
         self.recorded.rows[batch.token[stored]] = self.recorded.n_rows + np.arange(stored.sum())
         self.recorded.n_rows += len(self.stored)
         if "attention" in self.wanted:
-            attending = batch.attending(self.tokens)
+            sharing, attending = batch.attention_masks(self.tokens)
+            self.sharing = torch.as_tensor(sharing, device=self.model.device).float()
             self.attending = torch.as_tensor(attending, device=self.model.device).float()
-            uniform = 1 / np.arange(1, attending.shape[1] + 1)
-            self._add("uniform_attention", batch.token, (uniform @ attending)[..., None])
+            uniform = (attending / sharing.sum(2, keepdims=True)).sum(1)
+            self._add("uniform_attention", batch.token, uniform[..., None])
         if "log_probabilities" in self.wanted:
             self._probabilities()
         elif "next_token" in self.wanted:
@@ -135,11 +143,9 @@ class _Recorder:
 
     def hook(self, state: str, layer: int, _: nn.Module, inputs: Any, output: Any) -> None:
         if state == "attention":
-            received = (
-                (self._weights(output, layer).float() * self.attending[:, None])
-                .sum(2)
-                .transpose(1, 2)
-            )
+            weights = self._weights(output, layer).float()
+            shared = (weights * self.sharing[:, None]).sum(3, keepdim=True).clamp_min(1e-30)
+            received = (weights * self.attending[:, None]).div_(shared).sum(2).transpose(1, 2)
             self._add(f"attention-{layer}", self.batch.token, received.cpu().numpy())
             return
         vectors = inputs if state == "ffn_activations" else output

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import pandas as pd
 
@@ -18,6 +18,9 @@ from ..registry import blaming
 from ..regressor import Regressor
 from ..text import Context, Text, context_span
 from .states import PREDICTIONS, STATES, Recorded, States
+
+if TYPE_CHECKING:
+    from .model import LanguageModel
 
 ENGLISH_MODEL = "openai-community/gpt2"
 
@@ -73,9 +76,9 @@ def shared_states(
     """
     from torch import OutOfMemoryError
 
-    from .device import spare_memory
     from .forward import forward_pass
     from .model import load
+    from .positions import PositionTrend
     from .tokens import tokenize
 
     for regressor in regressors:
@@ -92,22 +95,15 @@ def shared_states(
         try:
             model = load(name, device, random_seed)
             recorded = Recorded(model, tokenize(text, model.tokenizer, context), Path(folder))
-            views = []
+            layers = [parse_layers(regressor.layers, model.n_layers) for regressor in regressors]
             wanted: dict[str, set[int]] = {}
-            for regressor, store in zip_longest(regressors, finished):
-                layers = parse_layers(regressor.layers, model.n_layers)
-                views.append(States(recorded, regressor.needs, layers, store))
-                with blaming(f"Regressor {regressor.name}"):
-                    needed = regressor.memory_needed(text, views[-1])
-                if needed and needed > (spare := spare_memory(model.network, model.device)):
-                    fix = "a machine with more" if model.device.type == "cpu" else "--device cpu"
-                    raise UsageError(
-                        f"Regressor {regressor.name} needs about {needed / 1e9:.1f} GB of memory "
-                        f"beside the weights of {name}, and {model.device} has {spare / 1e9:.1f} "
-                        f"GB left. Use {fix}, or a smaller model."
-                    )
+            for regressor, read in zip(regressors, layers, strict=True):
                 for state in regressor.needs:
-                    wanted.setdefault(state, set()).update(layers)
+                    wanted.setdefault(state, set()).update(read)
+            trend, views = PositionTrend(recorded, wanted), []
+            for regressor, read, store in zip_longest(regressors, layers, finished):
+                views.append(States(recorded, trend, regressor.needs, read, store))
+                _check_memory(regressor, text, views[-1], model)
             forward_pass(recorded, wanted)
         except OutOfMemoryError:
             raise UsageError(
@@ -115,6 +111,22 @@ def shared_states(
                 "copy of the model saved in 16 bits, or --device cpu."
             ) from None
         yield views
+
+
+def _check_memory(
+    regressor: LanguageModelRegressor, text: Text, states: States, model: "LanguageModel"
+) -> None:
+    from .device import spare_memory
+
+    with blaming(f"Regressor {regressor.name}"):
+        needed = regressor.memory_needed(text, states)
+    if needed and needed > (spare := spare_memory(model.network, model.device)):
+        fix = "a machine with more" if model.device.type == "cpu" else "--device cpu"
+        raise UsageError(
+            f"Regressor {regressor.name} needs about {needed / 1e9:.1f} GB of memory beside the "
+            f"weights of {model.name}, and {model.device} has {spare / 1e9:.1f} GB left. Use "
+            f"{fix}, or a smaller model."
+        )
 
 
 def parse_layers(spec: str, n_layers: int) -> tuple[int, ...]:

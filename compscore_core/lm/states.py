@@ -14,11 +14,13 @@ if TYPE_CHECKING:
     import torch
 
     from .model import LanguageModel
+    from .positions import PositionTrend
     from .tokens import Tokens
 
 # These are read at the top of the network, and the others at each layer.
 PREDICTIONS = ("log_probabilities", "next_token")
-STATES = (*PREDICTIONS, "hidden", "ffn_activations", "ffn_outputs", "attention")
+VECTORS = ("hidden", "ffn_activations", "ffn_outputs")
+STATES = (*PREDICTIONS, *VECTORS, "attention")
 
 Rows = slice | np.ndarray
 Pool = Literal["last", "max"]
@@ -53,18 +55,21 @@ class States:
 
     ``layers`` holds the layers that the user asked for, counted from 1. Vectors are read from
     disk on each call: pass ``words`` to read a long text in parts. They are those of a word's
-    last token, or with ``pool="max"`` the element-wise maximum over its tokens.
+    last token, or with ``pool="max"`` the element-wise maximum over its tokens. What a token's
+    position in a long window adds to its vector is taken out, unless ``raw`` is true.
     """
 
     def __init__(
         self,
         recorded: Recorded,
+        trend: "PositionTrend",
         needs: tuple[str, ...],
         layers: tuple[int, ...],
         finished: Cache | None = None,
     ) -> None:
         self._finished = finished
         self._recorded = recorded
+        self._trend = trend
         self._needs = needs
         self.layers = layers
 
@@ -108,27 +113,34 @@ class States:
         tokens = {index: token for token, index in model.tokenizer.get_vocab().items()}
         return [tokens.get(index, "") for index in range(len(model.output_embedding))]
 
-    def hidden(self, layer: int, words: Rows = _ALL, *, pool: Pool = "last") -> np.ndarray:
+    def hidden(
+        self, layer: int, words: Rows = _ALL, *, pool: Pool = "last", raw: bool = False
+    ) -> np.ndarray:
         """The block's output, before any final norm. Shape (words, width)."""
-        return self._vectors("hidden", layer, words, pool)
+        return self._vectors("hidden", layer, words, pool, raw)
 
-    def ffn_activations(self, layer: int, words: Rows = _ALL, *, pool: Pool = "last") -> np.ndarray:
+    def ffn_activations(
+        self, layer: int, words: Rows = _ALL, *, pool: Pool = "last", raw: bool = False
+    ) -> np.ndarray:
         """The input of the feed-forward network's last projection. Shape (words, neurons)."""
-        return self._vectors("ffn_activations", layer, words, pool)
+        return self._vectors("ffn_activations", layer, words, pool, raw)
 
-    def ffn_outputs(self, layer: int, words: Rows = _ALL, *, pool: Pool = "last") -> np.ndarray:
+    def ffn_outputs(
+        self, layer: int, words: Rows = _ALL, *, pool: Pool = "last", raw: bool = False
+    ) -> np.ndarray:
         """What the feed-forward network adds to the residual stream. Shape (words, width).
 
         That is its last projection's output with the bias, after any norm or multiplier.
         """
-        return self._vectors("ffn_outputs", layer, words, pool)
+        return self._vectors("ffn_outputs", layer, words, pool, raw)
 
     def attention(self, layer: int, *, relative: bool = False) -> np.ndarray:
         """The attention that a word's tokens receive in each head. Shape (words, heads).
 
         It comes from themselves and the rest of their sentence; in running text, the next 32
         tokens, of those that have the word in their context. ``relative`` divides it by what
-        uniform attention would give.
+        uniform attention would give. Each token's attention is shared out over the start token,
+        its sentence and the last 64 tokens, so that it does not thin out as the window fills.
         """
         self._check("attention", layer)
         tokens, values = self._recorded.tokens, self._recorded.values
@@ -164,16 +176,22 @@ class States:
         if layer is not None and layer not in self.layers:
             raise LookupError(f"layer {layer} is not among states.layers, {self.layers}")
 
-    def _vectors(self, state: str, layer: int, words: Rows, pool: Pool) -> np.ndarray:
+    def _vectors(self, state: str, layer: int, words: Rows, pool: Pool, raw: bool) -> np.ndarray:
         self._check(state, layer)
         if pool not in ("last", "max"):
             raise ValueError(f"pool is 'last' or 'max'; got {pool!r}")
+
+        def read(tokens: np.ndarray) -> np.ndarray:
+            vectors = self._recorded.vectors(state, layer, tokens)
+            if not raw:
+                self._trend.remove(vectors, state, layer, tokens)
+            return vectors
+
         first, last = self._recorded.tokens.first[words], self._recorded.tokens.last[words]
-        vectors = self._recorded.vectors(state, layer, last)
+        vectors = read(last)
         if pool == "max":
             for step in range((last - first).max(initial=0)):
                 longer = first + step < last
-                earlier = self._recorded.vectors(state, layer, first[longer] + step)
-                vectors[longer] = np.maximum(vectors[longer], earlier)
+                vectors[longer] = np.maximum(vectors[longer], read(first[longer] + step))
         vectors[last < 0] = np.nan
         return vectors

@@ -14,6 +14,10 @@ from ..text import Text, context_span
 
 log = logging.getLogger("compscore")
 
+# Up to this position in a window, states are left as the model gives them. Later ones are
+# corrected for their position, which says only where the window was cut.
+SHORT_CONTEXT = 64
+
 
 @dataclass(frozen=True)
 class Tokens:
@@ -37,6 +41,14 @@ class Tokens:
     closed: np.ndarray
     owner: np.ndarray
     reach: int | None
+
+    @classmethod
+    def from_rows(cls, ids: np.ndarray) -> "Tokens":
+        """Each row of ``ids`` as a context, and each token as a word."""
+        index, (n_rows, length) = np.arange(ids.size), ids.shape
+        contexts = [range(start, start + length) for start in range(0, ids.size, length)]
+        closed = np.ones(n_rows, bool)
+        return cls(ids.ravel(), index, index, np.zeros_like(index), contexts, closed, index, None)
 
     def sum_by_word(self, values: np.ndarray) -> np.ndarray:
         """Sum (tokens, ...) to (words, ...). Words inside one token share it equally."""
@@ -141,6 +153,11 @@ def _word_windows(context: range, owner: np.ndarray, reach: int) -> Iterator[Win
     starts, keeps = np.unique(earliest, return_index=True)
     for edges in context.start + np.column_stack([starts, keeps, [*keeps[1:], len(owner)]]):
         yield Window(*edges.tolist())
+
+
+def window_positions(all_windows: list[Window]) -> np.ndarray:
+    """Where each token stands in the window that gives its state. The start token is at 0."""
+    return np.concatenate([np.arange(w.keep, w.stop) - w.start + 1 for w in all_windows])
 
 
 def first_occurrences(ids: np.ndarray, all_windows: list[Window]) -> np.ndarray:

@@ -44,7 +44,8 @@ class FeedForward(LanguageModelRegressor):
 
 
 def _norm(states: States, layer: int, parts: list[np.ndarray]) -> np.ndarray:
-    return np.concatenate([np.linalg.norm(states.ffn_outputs(layer, p), axis=1) for p in parts])
+    read = partial(states.ffn_outputs, layer, raw=True)
+    return np.concatenate([np.linalg.norm(read(part), axis=1) for part in parts])
 
 
 def _first_component(states: States, layer: int, parts: list[np.ndarray]) -> np.ndarray:

@@ -119,7 +119,7 @@ class Scorer:
         digests = [
             hashlib.sha256(output).digest()
             for rows in self._batches(self.words)
-            for output in self.states.ffn_outputs(layer, rows)
+            for output in self.states.ffn_outputs(layer, rows, raw=True)
         ]
         _, first, group = np.unique(digests, return_index=True, return_inverse=True)
         # Back in the text's order, so that the states are read from disk in order.
@@ -136,8 +136,10 @@ class Scorer:
     ) -> pd.DataFrame:
         tables = []
         for rows in self._batches(words):
-            m = torch.as_tensor(self.states.ffn_activations(layer, rows), device=self.device)
-            o = torch.as_tensor(self.states.ffn_outputs(layer, rows), device=self.device)
+            m = torch.as_tensor(
+                self.states.ffn_activations(layer, rows, raw=True), device=self.device
+            )
+            o = torch.as_tensor(self.states.ffn_outputs(layer, rows, raw=True), device=self.device)
             active = most_active(m, self.count)
             p = distributions(o, self.embedding, self.word_buffer[: len(rows)])
             if screen is None:
