@@ -10,7 +10,9 @@ ARG CUDA
 ARG TORCH_INDEX=https://download.pytorch.org/whl/${CUDA:-cpu}
 ARG PIP_NO_CACHE_DIR=1
 
+# On CUDA, torch would build some kernels with Triton, which needs a C compiler. It has others.
 ENV PATH=/opt/compscore/bin:${PATH} \
+    TORCH_DISABLE_NATIVE_JIT=1 \
     HF_HOME=/opt/huggingface \
     LANG=C.UTF-8
 

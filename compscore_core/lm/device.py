@@ -2,10 +2,10 @@
 
 import logging
 
-import psutil
 import torch
 
 from ..errors import UsageError, listed
+from ..memory import memory_limit
 
 log = logging.getLogger("compscore")
 
@@ -49,9 +49,9 @@ def _fault(gpu: torch.device) -> str | None:
 def spare_memory(network: torch.nn.Module, device: torch.device) -> int:
     """The bytes that are left beside a loaded network.
 
-    On the CPU other programs can be swapped out, so all of the machine's memory counts.
+    On the CPU other programs can be swapped out, so all of the job's memory counts.
     """
     if device.type == "cpu":
-        return psutil.virtual_memory().total - sum(p.nbytes for p in network.parameters())
+        return memory_limit() - sum(p.nbytes for p in network.parameters())
     torch.cuda.empty_cache()
     return torch.cuda.mem_get_info(device)[0]

@@ -13,6 +13,7 @@ from torch import nn
 from ..progress import track
 from .model import LanguageModel
 from .states import PREDICTIONS, Recorded
+from .tokenizer import word_boundaries
 from .tokens import SHORT_CONTEXT, Tokens, Window, batches, first_occurrences, windows
 
 _BATCH_TOKENS = {"cpu": 1024, "cuda": 4096}
@@ -78,15 +79,17 @@ class _Batch:
     """Windows padded on the right, which a causal model never looks at.
 
     ``token`` (windows, positions) is each position's index in the text, or -1 for the start
-    token and padding. ``kept`` marks the positions that take their states from this batch.
+    tokens and padding. ``kept`` marks the positions that take their states from this batch.
     """
 
     def __init__(self, group: list[Window], tokens: Tokens, model: LanguageModel) -> None:
         start, keep, stop = np.array([(w.start, w.keep, w.stop) for w in group]).T[:, :, None]
-        index = start + np.arange(-1, (stop - start).max())
+        self.n_start = len(model.start_tokens)
+        index = start + np.arange(-self.n_start, (stop - start).max())
         self.token = np.where((index >= start) & (index < stop), index, -1)
         self.kept = self.token >= keep
-        ids = np.where(self.token >= 0, tokens.ids[self.token], model.start_token)
+        ids = np.where(self.token >= 0, tokens.ids[self.token], model.start_tokens[0])
+        ids[:, : self.n_start] = model.start_tokens
         self.ids = torch.as_tensor(ids, device=model.device)
 
     def attention_masks(self, tokens: Tokens) -> tuple[np.ndarray, np.ndarray]:
@@ -100,7 +103,7 @@ class _Batch:
         lag = position[:, None] - position
         queries = sentence[:, :, None]
         near = np.where(queries > 0, queries == sentence[:, None], lag <= _ATTENTION_REACH)
-        sharing = (near | (lag < SHORT_CONTEXT) | (position == 0)) & (lag >= 0)
+        sharing = (near | (lag < SHORT_CONTEXT) | (position < self.n_start)) & (lag >= 0)
         return sharing, sharing & near & self.kept[:, :, None] & (self.token >= 0)[:, None]
 
 
@@ -116,7 +119,8 @@ class _Recorder:
         self.recorded, self.wanted, self.distinct = recorded, wanted, distinct
         self.model, self.tokens = recorded.model, recorded.tokens
         if "log_probabilities" in wanted:
-            self.spaced = _starts_with_space(self.model)
+            size, start_token = len(self.model.output_embedding), self.model.start_tokens[-1]
+            self.spaced = word_boundaries(self.model.tokenizer, size, start_token)
             self.spaced_tensor = torch.as_tensor(self.spaced, device=self.model.device).float()
             # Whether a word boundary follows each token.
             self.ends_word = np.r_[self.spaced[self.tokens.ids[1:]], False]
@@ -216,22 +220,3 @@ class _Recorder:
             shape = (len(self.tokens.ids), *values.shape[token.ndim :])
             self.recorded.values[name] = np.zeros(shape)
         np.add.at(self.recorded.values[name], token[token >= 0], values[token >= 0])
-
-
-def _starts_with_space(model: LanguageModel) -> np.ndarray:
-    """Mark the vocabulary's tokens that show the word before them to be over."""
-    tokenizer = model.tokenizer
-    spaced = np.zeros(len(model.output_embedding), bool)
-    for token, index in tokenizer.get_vocab().items():
-        # Space, newline and tab in byte-level vocabularies; SentencePiece's space; plain ones.
-        if index < len(spaced):
-            spaced[index] = token.startswith(("Ġ", "Ċ", "ĉ", "▁", "<0x0A>", " ", "\n"))
-    if not spaced.any():
-        # Without leading spaces a token's probability already includes the word's end.
-        return np.ones_like(spaced)
-    if tokenizer.eos_token_id is not None:
-        spaced[tokenizer.eos_token_id] = True
-    if model.start_token != tokenizer.bos_token_id:
-        # A chat model's end token closes a turn. Its prose ends with the document separator.
-        spaced[model.start_token] = True
-    return spaced

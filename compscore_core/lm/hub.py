@@ -1,21 +1,40 @@
-"""Finding a model by its Hugging Face name or its folder, without loading it."""
+"""Finding and downloading a model by its Hugging Face name or its folder, without loading it."""
 
 import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from ..errors import MissingInputError
+from ..errors import MissingInputError, UsageError, listed
 from ..files import read_json
 
 # In the order in which transformers looks. Repositories often hold several, and one is enough.
-WEIGHTS = (
-    *("model.safetensors", "model.safetensors.index.json"),
-    *("pytorch_model.bin", "pytorch_model.bin.index.json"),
+_WEIGHTS = (
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
 )
-_TOKENIZERS = ("tokenizer.json", "tokenizer.model", "merges.txt")
+_TOKENIZER_SETTINGS = (
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "chat_template.jinja",
+)
+_VOCABULARIES = (
+    "tekken.json",
+    "tokenizer.model",
+    "spiece.model",
+    "sentencepiece.bpe.model",
+    "vocab.txt",
+    "vocab.json",
+    "merges.txt",
+    "tokenizer.json",
+)
 
 
-def revision(model: str) -> str | None:
-    """The commit of a named model, or None for a folder.
+def model_folder(model: str) -> Path:
+    """The folder with the model's config.json, which is downloaded if need be.
 
     A copy on disk wins over the hub, so that reruns need no network and see the same weights.
     """
@@ -25,56 +44,105 @@ def revision(model: str) -> str | None:
                 f"The model folder {model} has no config.json. "
                 "Give the folder that save_pretrained() wrote."
             )
-        return None
+        return Path(model)
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    with _downloading(
+        model,
+        f"The model {model} is not a folder and could not be downloaded",
+        "Check its name, your access and the network, or choose another with --model.",
+    ):
+        cached = try_to_load_from_cache(model, "config.json")
+        return Path(
+            cached if isinstance(cached, str) else hf_hub_download(model, "config.json")
+        ).parent
+
+
+def revision(model: str) -> str | None:
+    """The commit of a named model, or None for a folder."""
+    folder = model_folder(model)
+    return None if Path(model).is_dir() else folder.name
+
+
+def download(model: str, with_weights: bool) -> None:
+    """Complete `model_folder`. The weights are not loaded, since a login node may lack the memory.
+
+    transformers would go on without a tokenizer's file that it failed to get.
+    """
+    folder = model_folder(model)
+    # Files come in order, so a folder that has the last of them is complete.
+    has_last = _has_weights(folder) if with_weights else (folder / _VOCABULARIES[-1]).is_file()
+    if Path(model).is_dir() or (has_last and _has_vocabulary(folder)):
+        return
+    with _downloading(
+        model,
+        f"Could not download all of {model}",
+        "Check the network and your access, then run this again: finished files are kept.",
+    ):
+        for name in _TOKENIZER_SETTINGS + _VOCABULARIES:
+            _fetch(model, name, folder)
+        if not with_weights:
+            return
+        _fetch(model, "generation_config.json", folder)
+        found = next((name for name in _WEIGHTS if _fetch(model, name, folder)), None)
+        for shard in _shards(folder / found) if found else ():
+            _fetch(model, shard, folder)
+    if not _has_weights(folder):
+        lack = (
+            f"lacks a file that its {found} lists" if found else f"has none of {listed(_WEIGHTS)}"
+        )
+        raise UsageError(f"The model {model} {lack}. Choose another with --model.")
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def _fetch(model: str, name: str, folder: Path) -> bool:
+    """False if the model has no such file. The cache notes that too, so that no run asks again."""
     from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
+    if (known := try_to_load_from_cache(model, name, revision=folder.name)) is not None:
+        return isinstance(known, str)
     try:
-        cached = try_to_load_from_cache(model, "config.json")
-        config = cached if isinstance(cached, str) else hf_hub_download(model, "config.json")
-    except (OSError, ValueError, errors.EntryNotFoundError) as error:
-        raise download_failure(model, error) from None
-    return Path(config).parent.name
+        hf_hub_download(model, name, revision=folder.name)
+    except errors.RemoteEntryNotFoundError:
+        return False
+    return True
 
 
-def local_copy(model: str, with_weights: bool) -> Path | None:
-    """The folder with the model's files, if they are all on disk. It loads with no network."""
-    if Path(model).is_dir():
-        return Path(model)
-    from huggingface_hub import try_to_load_from_cache
-
-    config = try_to_load_from_cache(model, "config.json")
-    if not isinstance(config, str):
-        return None
-    folder = Path(config).parent
-    has_tokenizer = any((folder / name).is_file() for name in _TOKENIZERS)
-    return folder if has_tokenizer and (not with_weights or _has_weights(folder)) else None
+def _has_vocabulary(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in _VOCABULARIES)
 
 
 def _has_weights(folder: Path) -> bool:
-    for file in (folder / name for name in WEIGHTS):
-        if file.is_file():
-            shards = read_json(file)["weight_map"].values() if file.suffix == ".json" else ()
-            return all((folder / shard).is_file() for shard in shards)
-    return False
+    found = next((folder / name for name in _WEIGHTS if (folder / name).is_file()), None)
+    return found is not None and all((folder / shard).is_file() for shard in _shards(found))
 
 
-def download_failure(model: str, error: BaseException) -> BaseException:
-    """What to raise when a named model cannot be had."""
+def _shards(weights: Path) -> list[str]:
+    is_index = weights.suffix == ".json"
+    return sorted(set(read_json(weights)["weight_map"].values())) if is_index else []
+
+
+@contextmanager
+def _downloading(model: str, failure: str, advice: str) -> Iterator[None]:
     from huggingface_hub import constants, errors
 
-    # transformers wraps what went wrong in an OSError of its own.
-    for cause in (error, error.__cause__):
-        if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):
-            return cause
-        if isinstance(cause, errors.GatedRepoError):
-            return MissingInputError(
-                f"The model {model} is gated. Accept its licence at https://huggingface.co/{model}"
-                f", run `hf auth login` or set HF_TOKEN, then run `compscore fetch --model {model}`"
-                ". Or choose another with --model."
-            )
-    return MissingInputError(
-        f"The model {model} is not a folder and could not be downloaded ({type(error).__name__}). "
-        "Check its name, your access and the network, or choose another with --model. For a "
-        f"machine with no network, run `compscore fetch --model {model}` beforehand. The cache is "
-        f"{constants.HF_HUB_CACHE}; set HF_HOME to move it."
-    )
+    try:
+        yield
+    except errors.GatedRepoError:
+        raise MissingInputError(
+            f"The model {model} is gated. Accept its licence at https://huggingface.co/{model}, "
+            f"run `hf auth login` or set HF_TOKEN, then run `compscore fetch --model {model}`. "
+            "Or choose another with --model."
+        ) from None
+    # A lost connection raises whatever the library that carried it does, down to RuntimeError.
+    except Exception as error:
+        if is_disk_full(error):
+            raise
+        raise MissingInputError(
+            f"{failure} ({type(error).__name__}). {advice} For a machine with no network, run "
+            f"`compscore fetch --model {model}` beforehand. The cache, {constants.HF_HUB_CACHE}, "
+            "must be writable; set HF_HOME to move it."
+        ) from None

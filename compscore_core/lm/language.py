@@ -6,7 +6,6 @@ A default that clearly does not suit it is refused. The user's own choice gets o
 import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from string import punctuation
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -16,6 +15,7 @@ from ..orthography import is_unspaced
 from ..regressor import Regressor
 from ..text import Text
 from . import identify
+from .hub import download, model_folder
 from .regressor import ENGLISH_MODEL, LanguageModelRegressor
 
 log = logging.getLogger("compscore")
@@ -142,13 +142,11 @@ def _split_words(words: list[str], model: str) -> list[str]:
 
 def _tokenizer(model: str) -> Any:
     """The model's tokenizer, or None. It avoids transformers, which takes seconds to import."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from tokenizers import Tokenizer
 
-    name = "tokenizer.json"
     try:
-        path = Path(model, name) if Path(model).is_dir() else try_to_load_from_cache(model, name)
-        return Tokenizer.from_file(str(path or hf_hub_download(model, name)))
+        download(model, with_weights=False)
+        return Tokenizer.from_file(str(model_folder(model) / "tokenizer.json"))
     # Whatever is wrong with the model is reported when it is loaded.
     except Exception:
         return None

@@ -4,8 +4,10 @@ import gc
 import logging
 import pickle
 from contextlib import ExitStack
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,24 +18,18 @@ from torch import nn
 from torch.nn.utils.parametrize import register_parametrization
 
 from ..errors import DataError, MissingInputError, UsageError, listed
+from ..memory import is_out_of_memory
 from .device import choose_device
-from .hub import download_failure, local_copy, revision
+from .hub import download, is_disk_full, model_folder
 from .residual import AddedVector, copied, find_added_vector
+from .tokenizer import load_tokenizer, start_tokens
 
 log = logging.getLogger("compscore")
 
 LONGEST_WINDOW = 1024
+_NARROW = (torch.float16, torch.bfloat16)
 # What each family calls the last projection of its feed-forward network.
 _PROJECTIONS = ("mlp.c_proj", "mlp.down_proj", "mlp.dense_4h_to_h", "mlp.fc_out", "mlp.fc2", "fc2")
-# What pretraining puts between documents. Of those that a vocabulary has, the first is used.
-_SEPARATORS = (
-    *("<|endoftext|>", "<|begin_of_text|>", "<|startoftext|>", "<bos>", "<s>"),
-    *("<|end_of_text|>", "<eos>", "</s>"),
-)
-_CHAT_MARKERS = (
-    *("<|im_start|>", "<|im_end|>", "<|eot_id|>", "<start_of_turn>", "<end_of_turn>"),
-    *("<|system|>", "<|user|>", "<|assistant|>", "<|end|>"),
-)
 
 
 @dataclass(frozen=True)
@@ -59,33 +55,14 @@ class LanguageModel:
 
     @property
     def window(self) -> int:
-        """The most tokens in one pass, the start token included."""
+        """The most tokens in one pass, counting the start tokens as one."""
         limit = getattr(self.config, "max_position_embeddings", None) or LONGEST_WINDOW
-        return min(limit, LONGEST_WINDOW)
+        return min(limit, LONGEST_WINDOW) - len(self.start_tokens) + 1
 
     @cached_property
-    def start_token(self) -> int:
-        """The token that opens a document: the tokenizer's start token, or else its end token.
-
-        Chat models often put a chat marker there, after which they expect a role such as "user"
-        and no prose. The separator of their pretraining documents then takes its place.
-        """
-        tokenizer = self.tokenizer
-        own = tokenizer.bos_token or tokenizer.eos_token
-        if own is None:
-            raise self.refusal("its tokenizer has neither a start nor an end token")
-        if _is_chat_marker(own, tokenizer):
-            added = tokenizer.get_added_vocab()
-            for separator in _SEPARATORS:
-                if separator in added:
-                    return added[separator]
-            log.warning(
-                "The model %s has no known document separator, so its text starts with the chat "
-                "marker %s. First words may look too surprising; prefer its base model.",
-                self.name,
-                own,
-            )
-        return tokenizer.convert_tokens_to_ids(own)
+    def start_tokens(self) -> list[int]:
+        """What the model reads before each context. In nearly all models it is one token."""
+        return start_tokens(self.name, self.tokenizer)
 
     @property
     def output_embedding(self) -> torch.Tensor:
@@ -95,10 +72,12 @@ class LanguageModel:
     def log_probabilities_from(self, states: np.ndarray) -> np.ndarray:
         """Turn inputs of the output embedding into log probabilities, row by row.
 
-        They are swapped into a pass over one token, so that the network scales or caps its
-        logits as it always does.
+        They are swapped into a short pass, so that the network scales or caps its logits as it
+        always does.
         """
-        network, start = self.network, torch.tensor([[self.start_token]], device=self.device)
+        # With one token, attention is an outer product. On CUDA torch builds a kernel for that
+        # with Triton, which needs a C compiler.
+        network, start = self.network, torch.tensor([self.start_tokens * 2], device=self.device)
 
         def swap(_: nn.Module, inputs: Any) -> torch.Tensor:
             return torch.as_tensor(states).to(inputs[0])[None]
@@ -180,44 +159,34 @@ class LanguageModel:
         return inputs
 
 
-def _is_chat_marker(token: str, tokenizer: Any) -> bool:
-    """Whether a token opens or closes a turn in a conversation, and not a document."""
-    if token in _CHAT_MARKERS:
-        return True
-    # Chat templates spell out the true start token too, which is put before plain text as well.
-    opens_plain_text = tokenizer.convert_tokens_to_ids(token) in tokenizer("a")["input_ids"][:1]
-    return (
-        token not in _SEPARATORS and token in str(tokenizer.chat_template) and not opens_plain_text
-    )
-
-
 def load(name: str, device: str = "auto", random_seed: int | None = None) -> LanguageModel:
     """Load a model to compute in float32. With ``random_seed``, its weights are drawn afresh."""
-    target, commit = choose_device(device), revision(name)
-    folder = local_copy(name, with_weights=random_seed is None)
+    target, folder = choose_device(device), model_folder(name)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     log.info("Loading %s%s on %s.", name, "" if random_seed is None else " (random)", target)
     try:
-        network, tokenizer = _read(name, str(folder or name), commit, random_seed)
+        config = _read_config(name, folder)
+        download(name, with_weights=random_seed is None)
+        tokenizer = load_tokenizer(name, str(folder))
+        network = _read_network(name, folder, config, random_seed)
     except OSError as error:
-        if folder is None:
-            raise download_failure(name, error) from None
+        if is_out_of_memory(error) or is_disk_full(error):
+            raise
         raise MissingInputError(f"Cannot load the model {name}: {error}") from None
     except (pickle.UnpicklingError, SafetensorError, EOFError):
         raise DataError(
             f"The weights of the model {name} are damaged, or hold code, which is never run. "
-            f"Replace them in {folder or 'the Hugging Face cache'} with a whole safetensors copy."
+            f"Replace them in {folder} with a whole safetensors copy."
         ) from None
     except (ValueError, RuntimeError) as error:
+        if is_out_of_memory(error):
+            raise
         reason = str(error).splitlines()[0]
         if "trust_remote_code" in str(error):
             reason = "it needs code of its own, which is never run. Choose another with --model."
         raise UsageError(f"Cannot load {name} as a causal language model: {reason}") from None
-    if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids):
-        raise MissingInputError(
-            f"The model {name} has no tokenizer that gives offsets. Save a tokenizer.json with it."
-        )
+    _widen_buffers(network)
     if target.type == "cuda":
         gc.collect()  # A model from an earlier pass may still hold the card's memory.
     model = LanguageModel(name, network.to(target).eval().requires_grad_(False), tokenizer)
@@ -226,30 +195,65 @@ def load(name: str, device: str = "auto", random_seed: int | None = None) -> Lan
     return model
 
 
-def _read(name: str, path: str, commit: str | None, random_seed: int | None) -> tuple[Any, Any]:
-    """The network, in the precision in which it was published, and the tokenizer."""
-    source: dict[str, Any] = {"revision": commit, "trust_remote_code": False}
-    config = transformers.AutoConfig.from_pretrained(path, **source)
+def _read_config(name: str, folder: Path) -> Any:
+    """What can be refused by its configuration is refused before its weights are downloaded."""
+    config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
     if getattr(config, "quantization_config", None):
         raise UsageError(f"The model {name} is quantised. Choose the model that it was made from.")
+    if type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
+        raise UsageError(
+            f"The model {name} ({config.model_type}) is not a causal language model. "
+            "Choose one such as openai-community/gpt2."
+        )
     if hasattr(config, "rescale_every"):
         # RWKV halves weights in place to fit float16's range, which widened copies would undo.
         config.rescale_every = 0
-    tokenizer = transformers.AutoTokenizer.from_pretrained(path, **source)
+    return config
+
+
+def _read_network(name: str, folder: Path, config: Any, random_seed: int | None) -> Any:
+    """The network, in the precision in which it was published."""
     auto = transformers.AutoModelForCausalLM
     # Only the eager implementation returns attention; using it always keeps results the same
     # whichever regressors share the pass.
     form = {"dtype": config.dtype or torch.float32, "attn_implementation": "eager"}
+    form["trust_remote_code"] = False
     if random_seed is not None:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(random_seed)
-            return auto.from_config(config, trust_remote_code=False, **form), tokenizer
+            return auto.from_config(config, **form)
     network, report = auto.from_pretrained(
-        path, config=config, weights_only=True, output_loading_info=True, **source, **form
+        folder, config=config, weights_only=True, output_loading_info=True, **form
     )
     if missing := sorted(report["missing_keys"]):
         raise DataError(f"The model {name} lacks weights for {listed(missing, 3)}.")
-    return network, tokenizer
+    return network
+
+
+def _widen_buffers(network: Any) -> None:
+    """Give 16-bit buffers, such as Gemma's scale of the embeddings, their float32 values.
+
+    Those that the files lack were rounded when the network was built, so widening them is too
+    late. A float32 twin without weights computes them again.
+    """
+    narrow = [name for name, buffer in network.named_buffers() if buffer.dtype in _NARROW]
+    if not narrow:
+        return
+    with torch.device("meta"):
+        twin = transformers.AutoModelForCausalLM.from_config(
+            deepcopy(network.config), dtype=torch.float32, trust_remote_code=False
+        )
+    for name in narrow:
+        _set_buffer(twin, name, network.get_buffer(name).float())
+    twin.initialize_weights()
+    stored = network.state_dict()
+    for name in narrow:
+        _set_buffer(network, name, (network if name in stored else twin).get_buffer(name).float())
+
+
+def _set_buffer(network: nn.Module, name: str, value: torch.Tensor) -> None:
+    module, _, buffer = name.rpartition(".")
+    setattr(network.get_submodule(module), buffer, value)
 
 
 class _Widened(nn.Module):
@@ -264,7 +268,7 @@ def compute_in_float32(network: nn.Module) -> None:
     """
     for module in list(network.modules()):
         for name, weight in list(module.named_parameters(recurse=False)):
-            if weight.dtype in (torch.float16, torch.bfloat16):
+            if weight.dtype in _NARROW:
                 register_parametrization(module, name, _Widened(), unsafe=True)
 
 

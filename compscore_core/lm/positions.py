@@ -25,9 +25,9 @@ _BIN = 32
 
 
 class PositionTrend:
-    """What a token's position adds to its vector, compared with position `SHORT_CONTEXT`.
+    """What a token's position adds to its vector, compared with a short context's positions.
 
-    It is 0 up to that position, and in models that know only relative positions. The probe runs
+    It is 0 up to `SHORT_CONTEXT`, and in models that know only relative positions. The probe runs
     when it is first needed, and only as far as the text's own positions reach.
     """
 
@@ -54,13 +54,13 @@ class PositionTrend:
         tokens = np.arange(len(self._probe.tokens.ids)).reshape(_N_PROBES, -1)
         mean = np.mean([self._probe.vectors(state, layer, row) for row in tokens], axis=0)
         mean = np.vstack([mean[:1], mean])  # A row for the start token, at position 0.
-        first_bin = slice(*self.edges[:2])
         carried = np.zeros_like(mean)
         if state == "hidden":
             # Means over bins would miss the quick changes of sinusoidal or untrained embeddings.
+            first_bin = slice(*self.edges[:2])
             carried = self._embeddings * _gain(mean[first_bin], self._embeddings[first_bin])
         trend = carried + _smoothed(mean - carried, self.edges)
-        return trend - mean[first_bin].mean(0)
+        return trend - mean[1 : SHORT_CONTEXT + 1].mean(0)
 
     @cached_property
     def _embeddings(self) -> np.ndarray:
@@ -71,14 +71,16 @@ class PositionTrend:
             seen.append([*args, *kwargs.values()][0][0].float().cpu().numpy())
             raise StopIteration
 
-        ids = torch.full((1, self.edges[-1]), self._vocabulary[-1], device=self.model.device)
+        skipped = len(self.model.start_tokens) - 1
+        shape = (1, skipped + self.edges[-1])
+        ids = torch.full(shape, self._vocabulary[-1], device=self.model.device)
         with (
             self.model.block(1).register_forward_pre_hook(stop, with_kwargs=True),
             torch.inference_mode(),
             suppress(StopIteration),
         ):
             self.model.network.base_model(ids, use_cache=False)
-        return seen[0]
+        return seen[0][skipped:]
 
     @cached_property
     def _vocabulary(self) -> np.ndarray:

@@ -77,7 +77,7 @@ class States:
     def start_token(self) -> str:
         """The token that the model read before each sentence, passage or stimulus."""
         model = self._recorded.model
-        return model.tokenizer.convert_ids_to_tokens(model.start_token)
+        return "".join(model.tokenizer.convert_ids_to_tokens(model.start_tokens))
 
     def log_probability(self, *, boundary_corrected: bool = False) -> np.ndarray:
         """The natural log probability of each word, summed over its tokens. Shape (words,).

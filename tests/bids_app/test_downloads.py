@@ -1,7 +1,9 @@
-"""`compscore fetch` against a hub that lives in this process, so nothing leaves the machine."""
+"""Downloads from a hub that lives in this process, so nothing leaves the machine."""
 
 import hashlib
 import re
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import huggingface_hub
@@ -163,3 +165,57 @@ def test_a_fetch_that_was_cut_short_fails_and_then_resumes(hub, tools, tiny_mode
     tools("fetch", "--model", "lab/tiny")
     assert len(hub.downloads) == len(set(hub.downloads))
     assert "model.safetensors" in hub.downloaded("lab/tiny")
+
+
+@pytest.fixture
+def dropping(hub):
+    """Serve the hub on a real socket, which closes halfway through the files that are listed."""
+    dropped = set()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            answer = hub.answer(httpx.Request(self.command, f"http://127.0.0.1{self.path}"))
+            self.send_response(answer.status_code)
+            for name, value in ({"content-length": "0"} | dict(answer.headers)).items():
+                self.send_header(name, value)
+            self.end_headers()
+            if self.command == "GET":
+                # Too little for the client to keep, so it gives up after its retries.
+                cut = 20 if Path(self.path).name in dropped else None
+                self.wfile.write(answer.content[:cut])
+
+        do_HEAD = do_GET
+
+        def log_message(self, *_):
+            pass
+
+    class Local(httpx.HTTPTransport):
+        def handle_request(self, request):
+            local = {"scheme": "http", "host": "127.0.0.1", "port": server.server_port}
+            request.url = request.url.copy_with(**local)
+            return super().handle_request(request)
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        huggingface_hub.set_client_factory(lambda: httpx.Client(transport=Local()))
+        yield dropped
+        server.shutdown()
+
+
+@pytest.mark.parametrize("command", ["fetch", "regressors"])
+@pytest.mark.parametrize("name", [*sorted(TOKENIZER), "model.safetensors"])
+def test_a_dropped_download_is_an_error_and_a_rerun_finishes_it(
+    command, name, hub, dropping, tools, tiny_model, tmp_path
+):
+    hub.publish("lab/tiny", tiny_model())
+    (tmp_path / "story.txt").write_text("The keeper saw a boat.")
+    words = [tmp_path / "story.txt", "-o", tmp_path / "story.tsv"] * (command == "regressors")
+    arguments = [command, *words, "--regressor", "surprisal", "--model", "lab/tiny"]
+    dropping.add(name)
+    message = tools(*arguments, status=66).err
+    assert "(RemoteProtocolError). Check" in message
+    dropping.clear()
+    tools(*arguments)
+    others = [download for download in hub.downloads if download[1] != name]
+    assert len(others) == len(set(others))
+    assert hub.downloaded("lab/tiny") >= TOKENIZER | {"model.safetensors"}

@@ -9,11 +9,12 @@ import sentencepiece
 import torch
 import transformers
 from huggingface_hub import constants
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from compscore_core import DataError, MissingInputError, Text, UsageError, regressor_table
 from compscore_core.cache import Cache
 from compscore_core.compute import compute_regressors
-from compscore_core.lm.model import LanguageModel
+from compscore_core.lm.tokenizer import start_tokens
 from compscore_plugins.probability import Probability
 
 TEXT = Text("the keeper saw a boat")
@@ -40,13 +41,35 @@ def test_a_model_that_sees_later_words_is_refused(tiny_model):
         probability(tiny_model("bert"))
 
 
+def test_a_model_that_transformers_cannot_run_as_causal_is_refused(folder):
+    transformers.T5Config().save_pretrained(folder)
+    with pytest.raises(UsageError, match=r"\(t5\) is not a causal language model"):
+        probability(folder)
+
+
+def test_no_pass_has_an_outer_product_for_which_cuda_would_need_a_compiler(folder):
+    inner_sizes = []
+
+    class Watching(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+            if operation in (torch.ops.aten.bmm.default, torch.ops.aten.matmul.default):
+                inner_sizes.append(args[0].shape[-1])
+            return operation(*args, **kwargs or {})
+
+    with Watching():
+        regressor_table(Text("the"), [f"entropy:model={folder}"])
+    assert min(inner_sizes) > 1
+
+
 def test_random_weights_follow_the_seed(folder):
     one, again, other = (probability(folder, f",weights=random,seed={n}") for n in (1, 1, 2))
     assert np.array_equal(one, again)
     assert not np.allclose(one, other)
 
 
-def test_a_model_stored_in_16_bits_is_computed_in_32(folder):
+@pytest.mark.parametrize("family", ["llama", "gemma", "gemma2", "gemma3_text", "xglm"])
+def test_a_model_stored_in_16_bits_is_computed_in_32(family, tiny_model, tmp_path):
+    folder = shutil.copytree(tiny_model(family, hidden_size=40), tmp_path / "model")
     network = transformers.AutoModelForCausalLM.from_pretrained(folder)
     network.to(torch.bfloat16).save_pretrained(folder)
     narrow = probability(folder)
@@ -164,7 +187,7 @@ def test_only_a_chat_marker_gives_way_to_the_separator(folder, start, end, templ
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     tokenizer.add_tokens(["<|im_start|>", "<|im_end|>", "<|endoftext|>", "<turn>"], True)
     tokenizer.bos_token, tokenizer.eos_token, tokenizer.chat_template = start, end, template
-    token = LanguageModel("tiny", None, tokenizer).start_token
+    (token,) = start_tokens("tiny", tokenizer)
     assert tokenizer.convert_ids_to_tokens(token) == expected
 
 
