@@ -127,6 +127,7 @@ def models(tmp_path_factory):
         corpus = [" " * (language != "zh") + word for word in words]
         tokenizer.train_from_iterator(corpus, 30_000, 1, show_progress=False)
         tokenizer.save(str(folders[language] / "tokenizer.json"))
+        (folders[language] / "config.json").write_text("{}")
     return folders
 
 
