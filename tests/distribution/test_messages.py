@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[2]
 PACKAGES = ("bids_app", "compscore_core", "plugins/compscore_plugins")
 FLAG = re.compile(r"(?<![\w(-])--[a-z][a-z0-9_-]*[a-z0-9](?![\w:-])")
 # The options of other programs, which some messages and job scripts name.
-OTHERS = {"--combine-runs", "--output-type", "--word_timestamps"}
+OTHERS = {"--combine-runs", "--ignore", "--output-type", "--word_timestamps"}
 
 
 def flags(command):
