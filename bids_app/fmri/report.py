@@ -40,6 +40,14 @@ from .views import can_draw
 
 _MOST_GROUP_MAPS, _MOST_PARTICIPANT_MAPS = 12, 4
 _QUOTED_WORDS = 7
+_TISSUE = "the mean signals of white matter and CSF"
+_CONFOUNDS = {
+    "motion": "six motion parameters",
+    "basic": f"six motion parameters, and {_TISSUE}",
+    "simple": f"24 motion parameters, and {_TISSUE}",
+    "scrubbing": f"motion and {_TISSUE}, with derivatives and squares, without motion outliers",
+    "compcor": "24 motion parameters and six aCompCor components",
+}
 
 
 @dataclass(frozen=True)
@@ -297,7 +305,7 @@ def _parcels_on_brain(
 SECTIONS = ReportSections(
     templates="fmri/templates",
     location="location",
-    constants={"gap": GAP, "fir_bin": FIR_BIN, "fir_bins": FIR_BINS},
+    constants={"gap": GAP, "fir_bin": FIR_BIN, "fir_bins": FIR_BINS, "confounds": _CONFOUNDS},
     receipt=FmriReceipt,
     score_files=score_files,
     participant=participant_section,

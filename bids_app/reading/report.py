@@ -16,7 +16,8 @@ from compscore_core.columns import families, file_label
 from compscore_core.defaults import SPILLOVER
 from compscore_core.encoding.effects import SUM
 from compscore_core.reading import outcomes
-from compscore_core.reading.sample import BINARY, SENTENCE
+from compscore_core.reading.breaks import GO_PAST_MEDIANS, MEDIANS
+from compscore_core.reading.sample import BINARY
 
 from ..figures import COLOURS, line_style, shortened
 from ..output.analysis import Analysis
@@ -30,7 +31,7 @@ from ..report.gallery import Gallery, Picture
 from ..report.pages import ReportSections
 from ..report.peaks import is_significant
 from ..report.score_files import ScoreFiles, read_result
-from .stored import ReadingReceipt
+from .stored import ReadingReceipt, has_passages
 
 _CORRELATIONS = "Correlations with reading measures"
 _MOST_PANELS = 6
@@ -93,15 +94,13 @@ def group_section(
     strongest = _strongest(record, rows, measure)
     best = [answer.model for answer in leading(answers)]
     numbers = field_numbers(scores, scores.table[scores.table["model"].isin(best)])
-    receipt = analysis.group_receipt(scores.paths.task)
-    has_passages = receipt and receipt.units and receipt.units.kind != SENTENCE
     alone = [f.name for r in record.tested if r.context == "sentence" for f in r.families]
     return {
         "numbers": numbers,
         "delta_ll": _delta_ll(leading(answers), gallery),
         "smooths": _smooths(record, scores, leading(answers), gallery),
         "exclusions": _exclusions(scores),
-        "sentence_context": alone if has_passages else [],
+        "sentence_context": alone if alone and has_passages(analysis, members[0]) else [],
         "gain": gallery.add_gains(record, scores, "Reading measure", answers),
         "correlations": gallery.add("correlations", _correlation_panels, strongest, _CORRELATIONS),
         "correlations_by_layer": list(_layer_curves(record, rows, answers, gallery)),
@@ -251,7 +250,12 @@ def _correlation_panels(figure: Figure, table: pd.DataFrame) -> None:
 SECTIONS = ReportSections(
     templates="reading/templates",
     location="measure",
-    constants={"spillover": SPILLOVER, "compared": "added log likelihoods"},
+    constants={
+        "spillover": SPILLOVER,
+        "compared": "added log likelihoods",
+        "medians": MEDIANS,
+        "go_past_medians": GO_PAST_MEDIANS,
+    },
     receipt=ReadingReceipt,
     kind_of_data=kind_of_data,
     score_files=score_files,

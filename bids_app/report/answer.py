@@ -14,7 +14,7 @@ from compscore_core.columns import Family, families
 from compscore_core.encoding.permutation import ALPHA
 
 from ..output.records import AnalysisRecord, GroupReceipt
-from .markup import few, p_value, size
+from .markup import few, p_value, seconds, size
 from .peaks import Peak, is_significant, largest_effect, peak_of
 from .score_files import ScoreFiles
 
@@ -69,7 +69,7 @@ class Answer:
         """The peak's location and lag, and its layer or column if there are several."""
         parts = [] if self.measure else [self.location]
         if self.lag is not None:
-            parts.append(f"{self.lag:z.3g} s".replace("-", "−"))
+            parts.append(seconds(self.lag))
         if self.peak.effect is not None and len(self.peak.model.columns) > 1:
             parts.append(self.peak.effect["column"])
         elif len(self.family.models) > 1:

@@ -14,7 +14,7 @@ from compscore_core.encoding.permutation import ALPHA
 from ..output.records import ComparisonRecord, GroupReceipt
 from . import charts
 from .gallery import Gallery, Picture
-from .markup import bold, few, p_value, size
+from .markup import bold, few, p_value, seconds, size
 from .peaks import is_significant, strongest_first
 from .score_files import ScoreFiles, read_result
 from .sentences import cluster_in_words, names_of
@@ -240,7 +240,7 @@ def _place(row: pd.Series, scores: ScoreFiles) -> str:
     lag = row.get("lag")
     if scores.has_measures or pd.isna(lag) or lag == SUM:
         return str(row["location"])
-    return f"{row['location']}, " + f"{float(lag):z.3g} s".replace("-", "−")
+    return f"{row['location']}, {seconds(lag)}"
 
 
 def _where_and_size(rows: pd.DataFrame, scores: ScoreFiles) -> str:

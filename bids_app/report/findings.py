@@ -13,6 +13,7 @@ from ..output.records import AnalysisRecord, GroupReceipt
 from . import charts, regressors
 from .answer import Answer, leading
 from .gallery import Gallery, Picture
+from .markup import seconds, series
 from .score_files import ScoreFiles
 
 # The rows of a forest plot that the regressors share, and the locations that are shown in full.
@@ -102,7 +103,9 @@ def _layers(
             # Where a modality has drawn something else by layer, this figure needs another name.
             figure = file_label(f"layers {name}")
             figure += "Effects" * (figure in gallery.drawn)
-            yield gallery.add(figure, draw, rows, f"{name} by layer")
+            lags = [seconds(lag) for lag in rows["lag"].dropna().unique() if lag != SUM]
+            title = f"{name} by layer" + (f", at {series(lags)}" if lags else "")
+            yield gallery.add(figure, draw, rows, title)
 
 
 def with_verdicts(curves: pd.DataFrame, answers: Sequence[Answer]) -> pd.DataFrame:

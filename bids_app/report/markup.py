@@ -40,6 +40,20 @@ def size(value: float) -> str:
     return f"{value:z,.{max(places, 0)}f}".replace("-", "−")
 
 
+def seconds(lag: float | str) -> str:
+    return f"{float(lag):z.3g} s".replace("-", "−")
+
+
+def signed(value: float) -> str:
+    return f"{value:+g}".replace("-", "−") if value else "0"
+
+
+def span(values: Iterable[float]) -> str:
+    """The least and the greatest, or the one value that they all have."""
+    ends = sorted(values) or [0]
+    return " to ".join(dict.fromkeys(f"{end:,.5g}" for end in (ends[0], ends[-1])))
+
+
 def p_value(value: float) -> str:
     """Rounded up, so that none looks smaller than it is."""
     if pd.isna(value):
@@ -90,8 +104,8 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(
-        {f.__name__: f for f in (number, p_value, counted, plural, series, few, code)}
-    )
+    filters = (number, signed, span, p_value, counted, plural, series, few, code)
+    environment.filters.update({function.__name__: function for function in filters})
+    environment.tests["overruled_timing"] = lambda note: note.startswith("The timing check failed")
     environment.globals.update(version=__version__, alpha=ALPHA, most_partitioned=MOST_PARTITIONED)
     return environment

@@ -4,11 +4,8 @@ They show what the output folder holds, and compute no statistic of their own.
 """
 
 import re
-import tomllib
-from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from importlib.resources import files
 from itertools import permutations
 from pathlib import Path
 from typing import Any, Protocol
@@ -24,6 +21,7 @@ from .differences import Between
 from .findings import findings_section
 from .gallery import Gallery
 from .markup import render
+from .methods import Bibliography, Steps, absent
 from .results import TaskResults
 from .score_files import ScoreFiles
 
@@ -44,12 +42,11 @@ class ReportSections:
     templates: str
     location: str
     constants: dict[str, Any]
+    receipt: type[Receipt]
     score_files: Callable[[Analysis, ResultPaths, ParticipantTask], ScoreFiles]
     participant: Callable[[Analysis, ParticipantTask, Any, Gallery], dict[str, Any]]
     group: Callable[[Analysis, list[ParticipantTask], Any, list[Answer], Gallery], dict[str, Any]]
     kind_of_data: Callable[[AnalysisRecord], str] | None = None
-    receipt: type[Receipt] = Receipt
-    test: str = ""
 
 
 class PresetSection(Protocol):
@@ -97,7 +94,7 @@ class Report:
             paths = self.analysis.layout.group(a, b)
             with Inventory(paths.inventory).recording():
                 between_tasks[a, b] = _between_section(self._between_tasks(a, b), Gallery(paths))
-        paragraph, references = self._methods()
+        paragraph, references = self.methods()
         # Every third piece is a code span, and the one before it the span's fence.
         pieces = re.split(r"(`+)(?!`) ?(.*?) ?(?<!`)\1(?!`)", paragraph)
         methods = [(piece, k % 3 == 2) for k, piece in enumerate(pieces) if k % 3 != 1]
@@ -130,7 +127,7 @@ class Report:
         return "\n".join([f"Task {a} against task {b}:", *lines])
 
     def write_citation(self) -> None:
-        paragraph, references = self._methods()
+        paragraph, references = self.methods()
         parts = ["# Methods", paragraph, *(["## References", *references] if references else [])]
         self.analysis.write_page(self.analysis.layout.citation, "\n\n".join(parts) + "\n")
 
@@ -187,34 +184,27 @@ class Report:
                 "between": between,
                 "scores": scores,
                 "people": people,
-                "absent": [
-                    s
-                    for s in record.tasks[task].participants
-                    if s not in receipt.participants + receipt.excluded
-                ],
+                "absent": absent(record, task, receipt),
                 "words": sum(record.stimuli[name] for name in record.tasks[task].stimuli),
             }
         )
 
-    def _methods(self) -> tuple[str, list[str]]:
+    def methods(self) -> tuple[str, list[str]]:
         """The methods paragraph and its references, in Markdown, from what was really done."""
-        works = tomllib.loads(files(__package__).joinpath("references.toml").read_text("utf-8"))
-        analysis, groups, cited = self.analysis, self._groups(), set()
-
-        def cite(key: str) -> str:
-            cited.add(works[key]["reference"])
-            return works[key]["short"]
-
-        folds: Counter[tuple[str, str, int]] = Counter()
-        for task, own in analysis.record.tasks.items():
-            for subject in groups[task].participants if task in groups else own.participants:
-                if analysis.is_current(who := ParticipantTask(subject, task)):
-                    receipt = analysis.receipt(who, Receipt)
-                    folds[task, receipt.held_out, receipt.folds] += 1
+        groups, bibliography = self._groups(), Bibliography()
+        pairs, layout = self._task_pairs(groups), self.analysis.layout
+        folders = [*map(layout.group, groups), *(layout.group(a, b) for a, b in pairs)]
+        tables = [ScoreFiles(paths).optional_table("between") for paths in folders]
+        units = {unit for table in tables if table is not None for unit in table["units"]}
         text = self._render(
-            "methods.md", cite=cite, groups=groups, folds=folds, task_pairs=self._task_pairs(groups)
+            "methods.md",
+            cite=bibliography.cite,
+            steps=Steps(self.analysis, groups, self.sections.receipt),
+            groups=groups,
+            task_pairs=pairs,
+            between_units={unit.partition(" per ")[0] for unit in units},
         )
-        return " ".join(text.split()), sorted(cited)
+        return " ".join(text.split()), bibliography.references
 
     def _render(self, template: str, **content: Any) -> str:
         record = self.analysis.record

@@ -3,6 +3,7 @@ import re
 import shutil
 import subprocess
 
+import pandas as pd
 import pytest
 
 STUDIES = ["parcels", "surface", "reading"]
@@ -66,9 +67,28 @@ def test_a_participants_report_says_what_was_left_out(parcels, page):
         assert said in text
 
 
-def test_the_methods_follow_the_settings(parcels, surface):
-    plain, paper = ((out / "logs/CITATION.md").read_text() for out in (parcels, surface))
-    assert "The first 3 volumes of each run were left out" in plain
-    assert "3 participants and 99 permutations" in plain
-    assert "clusters" not in plain
-    assert "sign-flip clusters, as in Gao" in paper
+def test_a_failed_timing_check_is_on_the_first_screen(parcels, page):
+    first_screen = page(parcels / "group.html").text.partition("How to read this")[0]
+    assert "The timing check failed, and the analysis went on because of --keep" in first_screen
+
+
+def test_the_figure_of_effects_has_the_significant_parcels(parcels):
+    scores = pd.read_table(parcels / "group/task-story_scores.tsv", keep_default_na=False)
+    drawn = pd.read_table(parcels / "group/figures/task-story_desc-effects.tsv", na_filter=False)
+    passed = scores[pd.to_numeric(scores["p_fwe_all"], errors="coerce") <= 0.05]
+    assert set(passed["model"]) == {"x", "word_rate"}
+    assert set(drawn[drawn["significant"]][["model", "location"]].itertuples(index=False)) == set(
+        passed[["model", "location"]].itertuples(index=False)
+    )
+    noise = drawn.query("model == 'noise'")
+    assert ((noise["ci_low_fwe"] < 0) & (noise["ci_high_fwe"] > 0)).all()
+
+
+def test_the_reading_answer_is_for_one_measure_and_has_delta_ll(reading, page):
+    report = page(reading / "group.html")
+    scores = pd.read_table(reading / "group/task-read_scores.tsv").set_index(["model", "location"])
+    _, _, size, _, added, _ = report.row("x")
+    assert "Has an effect on GD?" in report.text
+    assert float(size.split()[0]) == pytest.approx(40, abs=8)
+    assert "ms per unit of x" in size
+    assert float(added.split()[0]) == pytest.approx(scores.loc[("x", "GD"), "delta_ll"], abs=1e-3)

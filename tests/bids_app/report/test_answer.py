@@ -1,0 +1,241 @@
+"""What the first screen says, given tables whose numbers are set here."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+from bids_app.output.layout import OutputLayout
+from bids_app.output.records import ComparisonRecord, LeastP
+from bids_app.reading.report import MeasureFiles
+from bids_app.report import charts, summary
+from bids_app.report.findings import findings_section
+from bids_app.report.results import TaskResults
+from bids_app.report.score_files import ScoreFiles
+from bids_app.sidecars import write_table
+from compscore_core.columns import Model
+
+IDLE = {"r2": 0.2, "gain": -0.004, "gain_low": -0.01, "gain_high": 0.002, "ceiling_lower": 0.3}
+IDLE |= {"z": 0.0, "p_fwe": 0.9, "p_fwe_all": 0.9, "p_participants": 1.0, "n_participants": 9}
+FOUND = {"z": 5.0, "p_fwe": 0.001, "p_fwe_all": 0.002}
+
+
+def effect(model, location, size, reach, **more):
+    return {
+        **{"model": model, "column": model, "location": location, "lag": None, "effect": size},
+        **{"ci_low": size - reach / 2, "ci_high": size + reach / 2, "units": "µV per word"},
+        **{"ci_low_fwe": size - reach, "ci_high_fwe": size + reach, **more},
+    }
+
+
+def difference(size, reach, p, **more):
+    return {
+        **{"variable": "group", "a": "L1", "b": "L2", "model": "x", "location": "A", "lag": None},
+        **{"quantity": "effect", "units": "µV per word", "yardstick": 1.0, "difference": size},
+        **{"ci_low": size - reach / 2, "ci_high": size + reach / 2, "p_fwe": p},
+        **{"ci_low_fwe": size - reach, "ci_high_fwe": size + reach, **more},
+    }
+
+
+@pytest.fixture
+def results(tmp_path):
+    def make(changes, models="xy", locations="AB", files=ScoreFiles, least=0.001, **tables):
+        """``changes`` are by model and location. ``tables`` are lists of rows."""
+        paths = OutputLayout(tmp_path).group("story")
+        models = [Model(m, (m,)) if isinstance(m, str) else m for m in models]
+        tables["scores"] = [
+            {"model": model.name, "location": place, **IDLE, **changes.get((model.name, place), {})}
+            for model in models
+            for place in locations
+        ]
+        for name, rows in tables.items():
+            write_table(paths.file(f"{name}.tsv"), pd.DataFrame(rows), {})
+        names = [model.name for model in models]
+        receipt = SimpleNamespace(
+            least_p=LeastP(
+                p_fwe=dict.fromkeys(names, least), p_participants=0.01, between={"group": least}
+            ),
+            noise_gain=-0.004,
+            participants=range(9),
+            valid_p=True,
+            between="between" in tables,
+            comparisons=[
+                ComparisonRecord(models=names, rows=len(rows), best="x", location="A", tied=[])
+                for rows in filter(None, [tables.get("comparisons")])
+            ],
+        )
+        record = SimpleNamespace(models=models, regressors=[], tested=[], settings={})
+        return TaskResults(record, receipt, files(paths), "the EEG signal")
+
+    return make
+
+
+def test_only_the_p_that_is_corrected_over_models_says_yes(results):
+    cluster = {"model": "y", "test": "rotation", "n_vertices": 30, "p": 0.03}
+    changes = {("x", "B"): FOUND, ("y", "A"): {"z": 3.0, "p_fwe": 0.03, "p_fwe_all": 0.06}}
+    found = results(changes, clusters=[cluster, cluster | {"model": "x"}])
+    assert [(a.model, a.verdict, len(a.clusters)) for a in found.answers] == [
+        ("x", "Yes", 1),
+        ("y", "Not significant", 0),
+    ]
+    said = summary.of_task(found)
+    assert "x has a significant effect on the EEG signal. y has no significant effect." in said
+    assert "y: a cluster" not in said
+
+
+@pytest.mark.parametrize(
+    ("change", "more", "doubt"),
+    [
+        pytest.param({}, {"least": 0.125}, "could not give a p under 0.125", id="few draws"),
+        pytest.param({"gain_high": 0.027}, {}, "too few to rule out", id="a tenth of the ceiling"),
+        pytest.param({"gain_high": 0.025}, {}, "", id="just under a tenth"),
+        pytest.param({"z": 1.0, "p_fwe_all": np.nan}, {}, "no valid test", id="no p"),
+        pytest.param(
+            {},
+            {"clusters": [{"model": "x", "test": "rotation", "p": 0.001}]},
+            "disagree",
+            id="a cluster alone",
+        ),
+    ],
+)
+def test_a_test_with_little_power_cannot_tell(results, change, more, doubt):
+    (answer,) = results({("x", "B"): change}, "x", **more).answers
+    assert answer.verdict == ("Cannot tell" if doubt else "Not significant")
+    assert doubt in answer.doubt
+
+
+@pytest.mark.parametrize(
+    ("reach", "people", "whom"),
+    [
+        (1.5, 9, "Other people and text too"),
+        (2.5, 9, "These people only"),  # Its plain interval excludes 0.
+        (1.5, 1, "This person only"),
+    ],
+)
+def test_only_a_simultaneous_interval_speaks_of_other_people(results, reach, people, whom):
+    changes = {("x", "A"): FOUND | {"n_participants": people}}
+    (answer,) = results(changes, "x", effects=[effect("x", "A", -2, reach)]).answers
+    assert answer.holds_for[0] == whom
+    assert answer.size[:2] == ("−2.0", "µV per word")
+
+
+def test_neither_noise_nor_a_negative_gain_is_given_as_a_size(results):
+    found = results({("x", "A"): FOUND}, effects=[effect("y", "A", 0.41, 0.3)])
+    assert [answer.size[0] for answer in found.answers] == [
+        "too small to help predict one person's data",
+        "at most ±0.71",
+    ]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_peak_has_the_largest_z_and_then_the_largest_effect(results, seed):
+    random, lags = np.random.default_rng(seed), [0.0, 0.2, 0.4]
+    layers = [Model(f"h_L0{k}", (f"h_L0{k}",), (k,), "h") for k in (1, 2, 3)]
+    cells = [(model.name, place) for model in layers for place in "ABCD"]
+    z = dict(zip(cells, random.normal(size=len(cells)), strict=True))
+    changes = {cell: FOUND | {"z": z[cell], "gain": random.normal()} for cell in cells}
+    sizes = {(*cell, lag): random.normal() for cell in cells for lag in lags}
+    rows = [effect(m, at, size, random.random(), lag=lag) for (m, at, lag), size in sizes.items()]
+    found = results(changes, layers, "ABCD", effects=rows)
+    model, place = max(cells, key=z.get)
+    lag = max(lags, key=lambda lag: abs(sizes[model, place, lag]))
+    assert f"{place}, {lag:g} s, {model}" in summary.of_task(found)
+    drawn = figures(found)["effectsByLag"].query("is_peak")
+    assert drawn[["model", "location", "lag"]].to_numpy().tolist() == [[model, place, lag]]
+
+
+def figures(found):
+    """The table of each figure of effects."""
+    tables = {}
+    gallery = SimpleNamespace(add=lambda name, _, table, title: tables.update({name: table}))
+    found.receipt.region = "all"
+    found.receipt.region_scores = {model.name: {"r2": 0} for model in found.record.models}
+    findings_section(found.record, found.receipt, found.scores, found.answers, gallery)
+    return tables
+
+
+def test_among_many_parcels_the_significant_ones_are_drawn(results):
+    parcels = [f"p{number}" for number in range(50)]
+    # The narrowest intervals are elsewhere.
+    rows = [effect(m, p, 1, 0.1 + 3 * (p in ("p7", "p30"))) for m in "xy" for p in parcels]
+    changes = {("x", "p30"): FOUND, ("x", "p7"): FOUND | {"z": 4.0}, ("y", "p2"): {"z": 2.0}}
+    drawn = figures(results(changes, locations=parcels, effects=rows))["effects"]
+    assert drawn[["label", "significant"]].to_numpy().tolist() == [
+        ["x, p30", True],
+        ["x, p7", True],
+        ["y, p2", False],
+    ]
+
+
+def test_reading_measures_share_neither_a_ranking_nor_an_axis(results):
+    changes = {("y", "RT"): FOUND, ("x", "N400"): FOUND | {"z": 9.0}}
+    rows = [
+        effect(model, measure, 1, 0.5, lag="sum", units=f"{units} per bit")
+        for model in "xy"
+        for measure, units in [("RT", "ms"), ("N400", "µV")]
+    ]
+    found = results(changes, locations=["RT", "N400"], files=MeasureFiles, effects=rows)
+    assert [(a.measure, a.model, a.is_significant) for a in found.answers] == [
+        ("RT", "y", True),
+        ("RT", "x", False),
+        ("N400", "x", True),
+        ("N400", "y", False),
+    ]
+    assert found.headline.striptags() == (
+        "y has a significant effect on RT. x has a significant effect on N400."
+    )
+    charts.forest(figure := Figure(), figures(found)["effects"], "effect", "Effect")
+    labels = {a.get_xlabel(): [t.get_text() for t in a.get_yticklabels()] for a in figure.axes}
+    assert labels == {
+        "Effect (ms per bit)": ["x, RT", "y, RT"],
+        "Effect (µV per bit)": ["x, N400", "y, N400"],
+    }
+
+
+@pytest.mark.parametrize(
+    ("row", "least", "said"),
+    [
+        (
+            difference(-2, 1, 0.01, lag=0.4),
+            0.001,
+            "The effect of x is more positive in L2 than in L1 (group), at A, 0.4 s, by 2.0 µV per "
+            "word (95% CI 1.0 to 3.0, p = 0.010).",
+        ),
+        (difference(2, 1, 0.01), 0.001, "more positive in L1 than in L2"),
+        (
+            difference(-2, 1, 0.01, a=None, b=None, variable="age"),
+            0.001,
+            "becomes more negative as age increases",
+        ),
+        (difference(2, 1, 0.01, quantity="gain"), 0.001, "lower where recordings are noisier"),
+        (difference(0.1, 1, 0.6), 0.001, "does not differ significantly between L1 and L2"),
+        (difference(0.1, 2, 0.6), 0.001, "cannot tell whether the effect of x differs"),
+        (difference(0.1, 1, 0.6), 1 / 3, "could not give a p under 0.334"),
+        (
+            difference(2, 1, 0.01, units="SD of the signal per word"),
+            0.001,
+            "cannot be told from a difference in noise",
+        ),
+        (difference(2, 1, 0.01, a="<i>"), 0.001, "in <i> than in L2"),
+    ],
+)
+def test_a_difference_names_its_groups_and_direction(results, row, least, said):
+    found = results({}, "x", least=least, between=[row])
+    assert said in " ".join(summary.plain(found.differences))
+    assert "<i>" not in "".join(found.differences)
+
+
+@pytest.mark.parametrize(
+    ("size", "reach", "p", "said"),
+    [
+        (-0.05, 0.02, 0.01, "y predicts better than x at A, by 0.050 held-out R² (95% CI 0.030 to"),
+        (0.01, 0.02, 0.5, "x and y do not differ significantly."),
+        (0.01, 0.2, 0.5, "These data cannot tell whether x or y predicts better."),
+    ],
+)
+def test_a_comparison_names_the_better_model(results, size, reach, p, said):
+    row = difference(size, reach, p, a="x", b="y")
+    (sentence,) = results({("x", "A"): {"gain": 0.1}}, comparisons=[row]).differences
+    assert said in sentence.striptags()

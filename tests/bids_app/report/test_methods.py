@@ -1,0 +1,151 @@
+"""The methods paragraph states every setting and step that changes a result."""
+
+import shutil
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from bids_app.modalities import modality_of
+from bids_app.output.analysis import Analysis
+from bids_app.presets.preset import load_preset
+from bids_app.report.pages import Report
+from bids_app.settings import Settings
+
+EEG = {"lags": [-0.1, 0.8], "band": [0.5, 8], "resample": 64, "controls": "full"}
+# For each setting: the kind of study, a value, and what the paragraph must then say.
+RECORDED = {
+    "session_label": ("parcels", ["two"], "session `two`"),
+    "pool_tasks": ("parcels", "all", "pooled as `all`"),
+    "space": ("parcels", "fsLR", "in `fsLR`"),
+    "assume_space": ("parcels", "MNI", "taken to be in"),
+    "recordings": ("parcels", "errts*", "the files `errts*`"),
+    "bids_filter_file": ("parcels", "digest", "A BIDS filter file"),
+    "derivatives": ("parcels", ["xcp_d"], "came from `xcp_d`"),
+    "controls": ("parcels", "minimal", "`--controls minimal`"),
+    "word_rows": ("parcels", "type=word*", "rows with `type=word*`"),
+    "stimulus_offset": ("parcels", -4.5, "moved by −4.5 s"),
+    "start_event": ("parcels", "Beg", "from the event `Beg`"),
+    "offset_from_events": ("parcels", True, "onset of its `stim_file`"),
+    "fixations": ("parcels", "first", "first fixation on it"),
+    "mask": ("parcels", "no-medial-wall", "without the medial wall"),
+    "atlas": ("parcels", "schaefer", "parcels of `schaefer`"),
+    "voxels": ("parcels", True, "as voxels"),
+    "confounds": ("parcels", ["motion", "csf"], "`motion` (six motion parameters) and `csf`"),
+    "high_pass": ("parcels", 0.01, "slower than 100 s"),
+    "dummy_scans": ("parcels", 7, "first 7 volumes"),
+    "cut_volumes": ("parcels", "auto", "`--cut-volumes auto`"),
+    "slice_time_ref": ("parcels", 0.5, "0.5 of the repetition time"),
+    "hrf": ("parcels", "glover", "Glover, 1999"),
+    "lags": ("eeg", [0, 0.6], "from 0 to 0.6 s"),
+    "band": ("eeg", [1, 20], "1–20 Hz with a zero-phase FIR filter, through which the design"),
+    "resample": ("eeg", 100, "to 100 Hz"),
+    "skipped": ("reading", "zero", "counted as zero"),
+    "first_pass": ("reading", "strict", "had no first-pass measures"),
+    "word_boxes": ("reading", "digest", "place on the screen"),
+    "unit": ("reading", "passage", "Whole passages were held out"),
+    "spillover": ("reading", 1, "the 1 word before it"),
+    "transform": ("reading", "log", "natural logarithms"),
+    "trim": ("reading", [80, 900], "under 80 ms or over 900 ms"),
+    "exclude_words": ("reading", ["last"], "the last word of each sentence were excluded"),
+}
+SOURCES = {
+    "annotations": ((Path("/data/a.TextGrid"),), "times came from `a.TextGrid`"),
+    "word_tier": ("ORT", "tier `ORT`"),
+    "word_columns": (("word=token",), "`word=token`"),
+    "transcript": ((Path("/data/a.txt"),), "sentences came from `a.txt`"),
+    "trees": (Path("/data/a.penn"), "trees came from `a.penn`"),
+    "audio": ((Path("/data/a.wav"),), "sound came from `a.wav`"),
+}
+# What the paragraph of a study that was really run with the setting says.
+RUN = {
+    "task": ("parcels", "Task `story` had"),
+    "regressor": ("parcels", "`x` and `noise`, taken from the annotation"),
+    "baseline": ("parcels", "held the baseline (`word_rate`, `frequency`"),
+    "language": ("parcels", "language=en"),
+    "n_permutations": ("parcels", "99 permutations"),
+    "random_seed": ("parcels", "(seed 0)"),
+    "keep_timing": ("parcels", "because of --keep-timing"),
+    "model": ("surface", "model="),
+    "context": ("surface", "context="),
+    "cluster_p": ("surface", "formed at p < 0.001"),
+    "min_cluster_size": ("surface", "clusters of at least 1 location"),
+    "cluster_backend": ("surface", "by `mne`"),
+    "preset": ("surface", "sign-flip clusters, as in Gao"),
+    "measure": ("reading", "measures were `GD` and `TRT`"),
+}
+TESTED_BELOW = {"run_map", "participant_label", "exclude_participant", "compare", "between"}
+# This is in test_questions.py. The others add regressors, each of which is described.
+ELSEWHERE = {"compare_tasks", "plugin", "lm_corpus"}
+CHANGE_NO_RESULT = {
+    *("skip_bids_validator", "device", "fs_subjects_dir", "plot_atlas", "group_name"),
+    *("no_reports", "work_dir", "nprocs", "scheduler", "dry_run", "regressors_only", "overwrite"),
+}
+
+
+def paragraph(folder, **changes):
+    found = Analysis.find(folder)
+    analysis = Analysis(folder, replace(found.record, **changes))
+    modality = modality_of(analysis.record.datatype)
+    return Report(analysis, modality.name, modality.report, load_preset(None)).methods()[0]
+
+
+def test_no_setting_is_forgotten():
+    known = [*RECORDED, *SOURCES, *RUN, *TESTED_BELOW, *ELSEWHERE, *CHANGE_NO_RESULT]
+    assert sorted(known) == sorted(field.name for field in fields(Settings))
+
+
+@pytest.mark.parametrize("name", RECORDED)
+def test_a_setting_is_stated_only_where_it_was_used(request, name):
+    study, value, words = RECORDED[name]
+    folder = request.getfixturevalue("parcels" if study == "eeg" else study)
+    record = Analysis.find(folder).record
+    datatype, settings = ("eeg", EEG) if study == "eeg" else (record.datatype, record.settings)
+    assert words not in paragraph(folder, datatype=datatype, settings=settings)
+    assert words in paragraph(folder, datatype=datatype, settings=settings | {name: value})
+
+
+@pytest.mark.parametrize("name", SOURCES)
+def test_the_sources_of_the_words_are_named(parcels, name):
+    value, words = SOURCES[name]
+    assert words in paragraph(parcels, sources=Settings(**{name: value}).sources)
+
+
+@pytest.mark.parametrize(("study", "words"), RUN.values(), ids=RUN)
+def test_what_was_run_is_stated(request, study, words):
+    assert words in (request.getfixturevalue(study) / "logs/CITATION.md").read_text()
+
+
+def test_what_was_left_out_is_counted(parcels):
+    text = paragraph(parcels)
+    assert "9 of 720 volumes were not used" in text
+    assert "Words without a time gave context alone (1 a run)" in text
+    assert "constant or missing were left out (1 a participant)" in text
+    assert not any(word in text for word in ("clusters", "run map", "near-copies"))
+
+
+def test_the_run_map_and_the_questions_are_stated(study, app, tmp_path):
+    people = {"01": 0, "02": 6, "03": 0, "04": 6, "05": -2.5, "06": 0, "07": 0}
+    for subject, delay in people.items():
+        study.parcels(subject, delay)
+    rows = "".join(f"{subject}\t{delay}\n" for subject, delay in people.items())
+    (run_map := tmp_path / "late.tsv").write_text(f"subject\toffset\n{rows}")
+    ages = "".join(f"sub-{subject}\t{20 + int(subject)}\n" for subject in people)
+    (study.root / "participants.tsv").write_text(f"participant_id\tage\n{ages}")
+    options = ["--regressor", "column:names=x+noise", "--controls", "minimal", "--no-reports"]
+    app(study.root, study.out, "participant", *options, "--run-map", run_map)
+    shutil.rmtree(study.out / "sub-06")
+    asked = ["--exclude-participant", "07", "--compare", "x", "noise", "--between", "age"]
+    app(study.root, study.out, "group", *asked, "--n-permutations", 19, "--no-reports")
+    text = (study.out / "logs/CITATION.md").read_text()
+    assert (
+        "the run map `late.tsv` moved the words of 3 participants: "
+        "`02` and `04` by +6 s; `05` by −2.5 s."
+    ) in text
+    assert "1 more participant was excluded (`07`)" in text
+    assert "1 more participant of the dataset was left out (`06`)" in text
+    assert "`x` and `noise` were compared pair by pair" in text
+    assert "related to `age` by permuting it" in text
+    assert "compared in percent signal change" in text
+    assert "keep-timing" not in text
