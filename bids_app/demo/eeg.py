@@ -21,7 +21,7 @@ _BRIEF, _NEAR, _NOISE = 0.05, 0.07, 6.0
 def write_eeg(
     root: Path, chapters: list[pd.DataFrame], values: pd.DataFrame, random: np.random.Generator
 ) -> None:
-    """A run for each chapter, named as MNE-BIDS-Pipeline names what it has cleaned."""
+    """A run for each chapter."""
     cap = mne.channels.make_standard_montage("biosemi16")
     info = mne.create_info(cap.ch_names, RATE, "eeg").set_montage(cap)
     places = np.array([channel["loc"][:3] for channel in info["chs"]])
@@ -38,7 +38,7 @@ def write_eeg(
         for label in PARTICIPANTS:
             noise = near @ scipy.signal.lfilter([1], [1, -0.7], random.normal(size=response.shape))
             volts = 1e-6 * (response + _NOISE * noise / noise.std())
-            path = root / f"sub-{label}/eeg/sub-{label}_task-{TASK}_run-{run}_proc-clean_raw.fif"
+            path = root / f"sub-{label}/eeg/sub-{label}_task-{TASK}_run-{run}_desc-clean_eeg.fif"
             path.parent.mkdir(parents=True, exist_ok=True)
             mne.io.RawArray(volts, info, verbose="error").save(
                 path, overwrite=True, verbose="error"

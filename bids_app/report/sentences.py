@@ -16,6 +16,10 @@ _CONTROLS = {
     "word-length": "word length",
     "word-duration": "word duration",
     "length-by-frequency": "length × frequency",
+    "word-length-squared": "length²",
+    "frequency-squared": "frequency²",
+    "first-word": "being a sentence's first word",
+    "last-word": "being a sentence's last word",
     "fixation-duration": "fixation duration",
 }
 

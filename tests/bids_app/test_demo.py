@@ -6,18 +6,22 @@ import pandas as pd
 def test_the_demo_finds_what_it_planted(tools, tiny_model, tmp_path, blank_figures):
     said = tools("demo", tmp_path, "--model", tiny_model()).out
     scores = pd.read_table(tmp_path / "parcels/group/task-listening_scores.tsv")
-    surest = scores.query("p_fwe <= 0.01").set_index("model")["location"].to_dict()
-    assert surest == {"composition": "frontal", "surprisal": "temporal", "word_rate": "auditory"}
+    passed = scores.query("p_fwe_all <= 0.01").set_index("model")["location"].to_dict()
+    assert passed == {"composition": "frontal", "surprisal": "temporal", "word_rate": "auditory"}
+    of_noise = re.findall(r"noise +nothing +(.*) \(p", said)
+    assert len(of_noise) == 3
+    assert set(of_noise) <= {"not significant", "cannot tell"}
     patch = re.search(r"composition +(\d+) vertices, layer 2 +\d+ vertices, (\d+) planted", said)
     assert int(patch[2]) > 0.7 * int(patch[1])
-    assert re.search(r"probability +-20 ms a deviation +held-out gain 0", said)
+    slope = re.search(r"probability +-20 ms per SD +(\S+) ms per SD", said)
+    assert -30 < int(slope[1]) < -10
     table = pd.read_table(tmp_path / "reading/group/task-reading_correlations.tsv")
     row = table.query("column == 'probability' and measure == 'GD' and method == 'spearman'")
     assert row["partial_r"].item() < 0
     assert row["partial_p_fwe"].item() <= 0.05
     assert re.search(r"surprisal +-2.0 µV at Pz, 0.40 s +-1.\d µV at Pz, 0.41 s", said)
     assert "All data are simulated" in said
-    assert "surprisal beats composition in temporal" in said
+    assert "surprisal predicts better than composition at temporal" in said
 
     edited = next(tmp_path.glob("dataset/sub-01/beh/*.tsv"))
     edited.write_text("mine")
