@@ -54,8 +54,7 @@ def response(
                 axes.axvspan(*span, color=COLOURS[4], alpha=0.15, linewidth=0)
         if answer and answer.is_significant:
             for course in values[own & (sensors.names == answer.location)]:
-                axes.plot(evoked.times, course, color=COLOURS[1], label=answer.location)
-                axes.legend(loc="upper right")
+                axes.plot(evoked.times, course, color=COLOURS[1])
         if (own := own & on_scalp).sum() < 4:
             continue
         peaks = _peaks(values[own], evoked.times, answer.lag if answer else None)

@@ -110,7 +110,7 @@ class Answer:
         if self.beyond is None:
             return "These people only", "its many columns have no interval that could say more"
         if not self.beyond:
-            return "These people only", "the interval includes 0"
+            return "These people only", "the size's interval includes 0"
         elsewhere = "" if self.beyond[0] == self.location else f"at {few(self.beyond)}"
         return "Other people and text too", elsewhere
 

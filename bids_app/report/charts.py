@@ -227,7 +227,8 @@ def forest(figure: Figure, table: pd.DataFrame, value: str, label: str) -> None:
 
 def _units(table: pd.DataFrame) -> pd.Series:
     """Each row's. One SD of any regressor is as good as one SD of another."""
-    return table["units"].str.replace(r" per SD of .*", " per SD of the regressor", regex=True)
+    named = r" per SD of .*?(?=( per second)?$)"
+    return table["units"].str.replace(named, " per SD of the regressor", n=1, regex=True)
 
 
 def time_courses(figure: Figure, table: pd.DataFrame, in_words: bool) -> None:
@@ -250,10 +251,18 @@ def time_courses(figure: Figure, table: pd.DataFrame, in_words: bool) -> None:
         _band(axes, lags, rows["ci_low_fwe"], rows["ci_high_fwe"], style["color"])
         axes.set_title(title, fontsize="medium")
         axes.set_ylabel(textwrap.fill(rows["units"].iloc[0], 32), size="small")
-        if not is_curve:
+        if is_curve:
+            # With few people the band has spikes, beside which the curve would look flat.
+            reach = 2 * np.nanmax([rows["effect"].abs().max(), _typical_end(rows)])
+            axes.set_ylim(np.clip(axes.get_ylim(), -reach, reach) if reach else None)
+        else:
             axes.set_xticks(lags)
     seconds = "Lag in seconds" if is_curve else "Start of the bin, in seconds after the word"
     figure.supxlabel("Words later" if in_words else seconds, size="medium")
+
+
+def _typical_end(rows: pd.DataFrame) -> float:
+    return rows[["ci_low_fwe", "ci_high_fwe"]].abs().max(axis=1).median()
 
 
 def _band(axes: Axes, x: pd.Series, low: pd.Series, high: pd.Series, colour: str) -> None:

@@ -194,6 +194,13 @@ def test_reading_measures_share_neither_a_ranking_nor_an_axis(results):
     }
 
 
+def test_a_signal_and_a_word_share_no_axis():
+    units = ["µV per SD of x", "µV per SD of y", "µV per SD of envelope per second"]
+    rows = pd.DataFrame(effect("x", "A", 1, 1, units=u, label=u, significant=True) for u in units)
+    charts.forest(figure := Figure(), rows, "effect", "Effect")
+    assert [len(axes.get_yticks()) for axes in figure.axes] == [2, 1]
+
+
 @pytest.mark.parametrize(
     ("row", "least", "said"),
     [
