@@ -61,7 +61,7 @@ def states_of(model: LanguageModel, text: Text) -> Iterator[States]:
     with tempfile.TemporaryDirectory() as folder:
         recorded = Recorded(model, tokenize(text, model.tokenizer, "sentence"), Path(folder))
         forward_pass(recorded, wanted)
-        yield States(recorded, PositionTrend(recorded, wanted), Composition.needs, layers)
+        yield States(recorded, PositionTrend(recorded, wanted).remove, Composition.needs, layers)
 
 
 def measure() -> Iterator[Row]:

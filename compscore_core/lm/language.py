@@ -87,7 +87,8 @@ def _refusal(
                 "Give its code with --language. If wordfreq lacks the language, give your own "
                 "counts with --regressor or --baseline frequency:table=FILE. Or do without "
                 "frequency: name your regressors with --regressor and, in an analysis, give "
-                "--controls minimal (for reading times, --controls none)."
+                "--controls minimal (for reading times, --controls none). Python's functions "
+                "take language=, baseline= and controls=."
             )
     if gpt2:
         lines.append(

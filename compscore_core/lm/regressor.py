@@ -102,7 +102,7 @@ def shared_states(
                     wanted.setdefault(state, set()).update(read)
             trend, views = PositionTrend(recorded, wanted), []
             for regressor, read, store in zip_longest(regressors, layers, finished):
-                views.append(States(recorded, trend, regressor.needs, read, store))
+                views.append(States(recorded, trend.remove, regressor.needs, read, store))
                 _check_memory(regressor, text, views[-1], model)
             forward_pass(recorded, wanted)
         except OutOfMemoryError:

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     import torch
 
     from .model import LanguageModel
-    from .positions import PositionTrend
     from .tokens import Tokens
 
 # These are read at the top of the network, and the others at each layer.
@@ -62,14 +61,14 @@ class States:
     def __init__(
         self,
         recorded: Recorded,
-        trend: "PositionTrend",
+        remove_trend: Callable[[np.ndarray, str, int, np.ndarray], None],
         needs: tuple[str, ...],
         layers: tuple[int, ...],
         finished: Cache | None = None,
     ) -> None:
         self._finished = finished
         self._recorded = recorded
-        self._trend = trend
+        self._remove_trend = remove_trend
         self._needs = needs
         self.layers = layers
 
@@ -184,7 +183,7 @@ class States:
         def read(tokens: np.ndarray) -> np.ndarray:
             vectors = self._recorded.vectors(state, layer, tokens)
             if not raw:
-                self._trend.remove(vectors, state, layer, tokens)
+                self._remove_trend(vectors, state, layer, tokens)
             return vectors
 
         first, last = self._recorded.tokens.first[words], self._recorded.tokens.last[words]

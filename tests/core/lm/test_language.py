@@ -1,5 +1,6 @@
 import pickle
 
+import mne
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +9,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import ByteLevelBPETokenizer
 
-from compscore_core import DataError, Text, regressor_table
+from compscore_core import (
+    DataError,
+    FmriRun,
+    MeegRun,
+    Text,
+    analyse_fmri,
+    analyse_meeg,
+    analyse_reading,
+    regressor_table,
+)
 from compscore_core.lm.language import check_language
 from compscore_core.options import option_values
 from compscore_plugins.frequency import Frequency
@@ -115,6 +125,38 @@ def test_python_is_refused_and_its_advice_works(tiny_model):
     requests = ["frequency:language=de", f"surprisal:model={tiny_model()}"]
     table = regressor_table(Text(GERMAN), requests)
     assert table["frequency"][0] == wordfreq.zipf_frequency("die", "de")
+
+
+def analyse(kind, story, **options):
+    """Test a regressor that has no language against noise."""
+    rng = np.random.default_rng(0)
+    words = pd.DataFrame({"word": rng.choice(story.split(), 200), "sentence": np.arange(200) // 10})
+    onsets, function = np.sort(rng.uniform(1, 190, 200)), analyse_reading
+    recording = words.assign(GD=rng.normal(300, 30, 200))
+    if kind == "fmri":
+        function, recording = analyse_fmri, [FmriRun(rng.normal(size=(100, 2)), onsets, 2)]
+    elif kind == "meeg":
+        info = mne.create_info(["Cz", "Pz"], 64, "eeg")
+        raw = mne.io.RawArray(rng.normal(0, 1e-5, (2, 64 * 200)), info, verbose=False)
+        function, recording = analyse_meeg, [MeegRun(raw, onsets)]
+    tested = {"noise": rng.normal(size=200)}
+    return function(Text(words), {"01": recording}, tested, n_permutations=19, **options)
+
+
+@pytest.mark.parametrize("kind", ["fmri", "meeg", "reading"])
+def test_each_analysis_is_refused_for_its_controls_and_the_advice_works(kind, tmp_path):
+    with pytest.raises(DataError, match="in Python, language='de'"):
+        analyse(kind, GERMAN)
+    with pytest.raises(DataError, match="frequency:table=FILE"):
+        analyse(kind, BASQUE)
+    counts = tmp_path / "counts.tsv"
+    counts.write_text("word\tcount\n" + "".join(f"{w}\t{ord(w[0])}\n" for w in BASQUE.split()))
+    for story, advice in [
+        (GERMAN, {"language": "de"}),
+        (BASQUE, {"baseline": [f"frequency:table={counts}"]}),
+        (BASQUE, {"controls": "none" if kind == "reading" else "minimal"}),
+    ]:
+        assert analyse(kind, story, **advice).scores["p_fwe"].notna().all()
 
 
 @pytest.fixture(scope="module")
