@@ -13,6 +13,7 @@ from compscore_core.encoding.ridge import PENALTIES
 from compscore_core.encoding.scores import fit_participant
 from compscore_core.encoding.terms import Contrast, Terms
 from compscore_core.meeg.hearings import stimulus_series
+from compscore_core.meeg.passband import Filters
 from compscore_core.meeg.recording import Electrophysiology
 from compscore_core.meeg.sampling import Sampling
 from compscore_core.meeg.sensors import Sensors
@@ -57,7 +58,9 @@ def fit():
     contrast = Contrast(Model("all", tuple(COLUMNS)), Terms())
 
     def ours():
-        given = [(run, eeg, sensors, np.ones(1)) for run, eeg in zip(runs, series, strict=True)]
+        given = [
+            (run, eeg, sensors, Filters(np.ones(1))) for run, eeg in zip(runs, series, strict=True)
+        ]
         recording = Electrophysiology.of(given, stimuli, sampling, "the listener")
         return recording, fit_participant(recording, table, [contrast])["all"]
 

@@ -105,7 +105,7 @@ def noise(random: np.random.Generator, n_samples: int = SECONDS * RATE) -> np.nd
 
 
 def noises(random: np.random.Generator, n_people: int) -> np.ndarray:
-    """(people, channels, samples). A third is shared, like a response that no regressor explains."""
+    """(people, channels, samples). A third is shared, like a response to something unknown."""
     return (np.array([noise(random) for _ in range(n_people)]) + noise(random) / 2**0.5) / 1.5**0.5
 
 
@@ -120,7 +120,7 @@ def _real() -> np.ndarray:
 
 
 def real_noises(random: np.random.Generator, n_people: int) -> np.ndarray:
-    """Real EEG of people who heard another story, scaled as `noises` is, from a random sample on."""
+    """Real EEG of people who heard another story, scaled to 3 µV, from a random sample on."""
     series = np.roll(random.permutation(_real())[:n_people], random.integers(SECONDS * RATE), 2)
     return 3 * series / series.std()
 

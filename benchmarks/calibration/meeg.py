@@ -1,6 +1,6 @@
 """EEG: simulated responses to 100 s of Alice, which is another excerpt in each draw.
 
-The studies are small, and their responses are strong: a leak shows most where noise does not hide it.
+The studies are small, and their responses are strong: a leak shows where noise does not hide it.
 """
 
 from collections.abc import Iterable
@@ -42,7 +42,7 @@ def null_cells(result: MeegResult, model: str, label: str = "") -> Outcomes:
 def partial_cells(
     result: MeegResult, model: str, span: tuple[float, float], label: str = ""
 ) -> Outcomes:
-    """A cluster is false if it lies wholly outside the response's ``span``, or has the wrong sign."""
+    """A cluster is false if it lies wholly outside the ``span``, or has the wrong sign."""
     clusters, test = result.clusters.query("model == @model"), f"{label or model}, by clusters"
     inside = (clusters["lag_stop"] >= span[0]) & (clusters["lag_start"] <= span[1])
     inside &= clusters["sign"] == ("negative" if span == LATE else "positive")

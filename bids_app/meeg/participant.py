@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,6 @@ from compscore_core.encoding.effects import has_effects
 from compscore_core.encoding.scores import Fit, score_table
 from compscore_core.meeg.evoked import evoked
 from compscore_core.meeg.filtering import filtered
-from compscore_core.meeg.passband import band_kernel
 from compscore_core.meeg.recording import Electrophysiology
 from compscore_core.meeg.responses import check_width
 from compscore_core.meeg.sampling import Sampling
@@ -102,21 +101,18 @@ class MeegJob:
             stored={stored.RECORDING: content_digest(paths.file(stored.RECORDING))},
             folds=len(recording.folds),
             held_out=what_is_held_out(recording.runs, recording.stimuli),
-            runs=list(self._records(recording)),
+            runs=[
+                replace(planned.record(clean.kept), earlier_high_pass=filters.earlier or None)
+                for planned, clean, filters in zip(
+                    self.planned, recording.runs, recording.filters, strict=True
+                )
+            ],
             bad_channels=recording.sensors.names[~recording.present.all(0)].tolist(),
         )
         table = score_table({name: fit.scores for name, fit in fits.items()}, recording.locations)
         summary = {key: receipt.as_json()[key] for key in ("Folds", "Runs")}
         write_table(paths.scores, table, sidecar | summary, digits=6)
         return receipt
-
-    def _records(self, recording: Electrophysiology) -> Iterator[stored.RunRecord]:
-        runs = zip(self.planned, recording.runs, recording.kernels, strict=True)
-        for planned, clean, kernel in runs:
-            record = planned.record(clean.kept)
-            if len(kernel) > len(band_kernel(self.sampling)):
-                record = replace(record, earlier_high_pass=float(planned.raw.info["highpass"]))
-            yield record
 
 
 def write_responses(path: Path, responses: Sequence[mne.Evoked], sidecar: dict[str, Any]) -> None:

@@ -11,7 +11,7 @@ from compscore_core.atomic import atomic
 from compscore_core.encoding.scores import SCORES, Fit
 from compscore_core.meeg.copies import stimulus_rows
 from compscore_core.meeg.hearings import clean_run
-from compscore_core.meeg.passband import band_kernel
+from compscore_core.meeg.passband import Filters, band_kernel
 from compscore_core.meeg.recording import Electrophysiology
 from compscore_core.meeg.rotation import Participant
 from compscore_core.meeg.sampling import Sampling
@@ -69,7 +69,7 @@ def store(
     for k, clean in enumerate(recording.runs):
         arrays |= {f"series/{k}": clean.series, f"kept/{k}": clean.kept}
         arrays |= {f"words/{k}": clean.run.words, f"onsets/{k}": clean.run.offsets}
-        arrays |= {f"kernel/{k}": recording.kernels[k]} | run_arrays(clean.run, k)
+        arrays |= {f"kernel/{k}": recording.filters[k].kernel} | run_arrays(clean.run, k)
     for model, fit in fits.items():
         arrays |= {f"{name}/{model}": getattr(fit, name).astype(np.float32) for name in _FITTED}
     path = analysis.layout.participant(who).file(RECORDING)
@@ -117,8 +117,12 @@ class Stored:
             for k, run in enumerate(self.participant.runs)
         ]
         # Format 1 holds no kernels. Its settings give the analysis's own filter.
-        kernels = [arrays.get(f"kernel/{k}", band_kernel(self._sampling)) for k in range(len(runs))]
+        band = band_kernel(self._sampling)
+        filters = [
+            Filters(arrays.get(f"kernel/{k}", band), record.earlier_high_pass or 0)
+            for k, record in enumerate(self.receipt.runs)
+        ]
         deviations, sensors = arrays["deviations"], self.sensors
         return Electrophysiology(
-            runs, sensors, deviations, sensors.names, self._stimuli, self._sampling, kernels
+            runs, sensors, deviations, sensors.names, self._stimuli, self._sampling, filters
         )

@@ -10,7 +10,7 @@ import mne
 import numpy as np
 import scipy
 
-from .passband import band_kernel, earlier_kernel
+from .passband import Filters, filters_of
 from .sampling import Sampling
 from .sensors import Sensors
 
@@ -19,11 +19,11 @@ _VALUES_AT_ONCE = 2**25
 
 
 class Filtered(NamedTuple):
-    """``series`` is (samples, ``sensors``). ``kernel`` is that of all the filters it has passed."""
+    """``series`` is (samples, ``sensors``)."""
 
     series: np.ndarray
     sensors: Sensors
-    kernel: np.ndarray
+    filters: Filters
 
 
 def n_samples(raw: mne.io.BaseRaw, rate: float) -> int:
@@ -53,7 +53,7 @@ def filtered(raw: mne.io.BaseRaw, sampling: Sampling) -> Filtered:
                 )
     if not all(projector["active"] for projector in raw.info["projs"]):
         series = _projector(raw.info, sensors, usable) @ series
-    earlier = earlier_kernel(series[usable], sampling.resample, raw.info)
+    filters = filters_of(series[usable], raw.info, sampling)
     if sampling.band:
         low, high = sampling.band
         mne.filter.filter_data(
@@ -63,8 +63,7 @@ def filtered(raw: mne.io.BaseRaw, sampling: Sampling) -> Filtered:
     series[~usable] = np.nan
     nearest = np.round(np.flatnonzero(dropped) * float(ratio)).astype(int)
     series[:, nearest.clip(max=series.shape[1] - 1)] = np.nan
-    kernel = scipy.signal.convolve(earlier, band_kernel(sampling))
-    return Filtered(np.ascontiguousarray(series.T, np.float32), sensors, kernel)
+    return Filtered(np.ascontiguousarray(series.T, np.float32), sensors, filters)
 
 
 def _ratio(raw: mne.io.BaseRaw, rate: float) -> Fraction:

@@ -5,9 +5,9 @@ A kernel is a filter's response to one impulse. Its length is odd, and its middl
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import cache
 from itertools import product
+from typing import NamedTuple
 
 import mne
 import numpy as np
@@ -22,7 +22,18 @@ _REACH, _FEWEST_CYCLES = 8, 16
 # Hz. A high-pass under this takes next to nothing from a response.
 _LOWEST_CUTOFF = 0.05
 # Shares of the power that may be left in a stop band, as by stretches that were cut or bridged.
-_FLOORS = (1e-4, 1e-3, 1e-2)
+_FLOORS = (1e-8, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2)
+# MNE's FIR is the commonest filter, so another must fit a spectrum so many times as well.
+_LEAD = 2
+# No usual high-pass leaves a lobe that is higher than this share of the response's peak.
+_HIGHEST_LOBE = 0.6
+
+
+class Filters(NamedTuple):
+    """The ``kernel`` of all that a run has passed, and the cutoff of any ``earlier`` high-pass."""
+
+    kernel: np.ndarray
+    earlier: float = 0.0
 
 
 @cache
@@ -55,8 +66,27 @@ def through(kernel: np.ndarray, series: np.ndarray) -> np.ndarray:
     return scipy.signal.oaconvolve(series, kernel[None].astype(series.dtype), "valid", axes=1)
 
 
-def earlier_kernel(series: np.ndarray, rate: float, info: mne.Info) -> np.ndarray:
-    """That of the high-pass that ``series`` (channels, samples) had passed before it came here.
+def filters_of(series: np.ndarray, info: mne.Info, sampling: Sampling) -> Filters:
+    """Those of ``series`` (channels, samples), once it has passed the analysis's own too."""
+    if (earlier := _earlier_kernel(series, sampling.resample, info)) is None:
+        return Filters(band_kernel(sampling))
+    return Filters(np.convolve(earlier, band_kernel(sampling)), float(info["highpass"]))
+
+
+def without_side_lobes(weights: np.ndarray, cutoff: float, rate: float) -> np.ndarray:
+    """The ``weights`` (columns, lags, channels), with 0 wherever they may be a high-pass's lobes.
+
+    A high-pass takes away a copy of the response that is spread over half a cycle of its cutoff or
+    more. So whatever the filter, a lobe is no higher than the response's area over that time.
+    """
+    sizes = np.abs(weights)
+    highest = 2 * cutoff * sizes.sum(1, keepdims=True) / rate
+    highest = np.minimum(highest, _HIGHEST_LOBE * sizes.max(1, keepdims=True))
+    return np.where(sizes >= highest, weights, 0)
+
+
+def _earlier_kernel(series: np.ndarray, rate: float, info: mne.Info) -> np.ndarray | None:
+    """That of the high-pass that the series had passed before it came here.
 
     A header gives the cutoff and not the filter, so the usual filters are compared with how the
     spectrum falls below it. If it does not fall, the header is of something else: an envelope
@@ -65,7 +95,7 @@ def earlier_kernel(series: np.ndarray, rate: float, info: mne.Info) -> np.ndarra
     cutoff, (n_channels, n_samples) = info["highpass"] or 0, series.shape
     is_long = n_samples * cutoff >= _FEWEST_CYCLES * rate
     if not (n_channels and is_long and _LOWEST_CUTOFF <= cutoff < rate / 4):
-        return np.ones(1)
+        return None
     # Half octaves from an eighth of the cutoff to four times it.
     edges = cutoff * 2 ** np.arange(-3, 2.1, 0.5)
     edges = edges[edges <= max(min(info["lowpass"] or rate, rate / 2), 2 * cutoff)]
@@ -73,29 +103,29 @@ def earlier_kernel(series: np.ndarray, rate: float, info: mne.Info) -> np.ndarra
     spectra = (np.abs(scipy.fft.rfft(taper * channel / channel.std())) ** 2 for channel in series)
     power = _in_bands(np.asarray(sum(spectra)), n_samples, edges / rate)
     if power[:2].mean() >= power[6:8].mean():
-        return np.ones(1)
+        return None
 
     # Without the filter, the spectrum would be a straight line on these logarithmic axes.
-    line = np.linalg.qr(np.vander(np.arange(len(power) - 2.0), 2))[0]
-    kernels, misfits = list(_usual_high_passes(cutoff, rate)), {}
+    line = np.linalg.qr(np.vander(np.arange(len(power) - 1.0), 2))[0]
+    kernels, misfits = _usual_high_passes(cutoff, rate), {}
     gains = [np.abs(scipy.fft.rfft(kernel, 2 * n_samples)) ** 2 for kernel in kernels]
     for number, floor in product(range(len(kernels)), _FLOORS):
         gain = _in_bands(gains[number], 2 * n_samples, edges / rate)
-        unfiltered = np.log(power / (gain + floor))[2:]
-        misfits[number, floor] = np.square(unfiltered - line @ (line.T @ unfiltered)).sum()
+        unfiltered = np.log(power / (gain + floor))[1:]
+        misfit = np.square(unfiltered - line @ (line.T @ unfiltered)).sum()
+        misfits[number, floor] = misfit * (_LEAD if number else 1)
     return kernels[min(misfits, key=misfits.__getitem__)[0]]
 
 
-def _usual_high_passes(cutoff: float, rate: float) -> Iterator[np.ndarray]:
+def _usual_high_passes(cutoff: float, rate: float) -> list[np.ndarray]:
     """MNE's and EEGLAB's FIR, an amplifier's first-order filter, and zero-phase Butterworths."""
-    yield mne.filter.create_filter(None, rate, cutoff, None, verbose="error")
+    kernels = [mne.filter.create_filter(None, rate, cutoff, None, verbose="error")]
     impulse = scipy.signal.unit_impulse(2 * round(_REACH * rate / cutoff) + 1, "mid")
     for order in (1, 2, 4, 6):
         sections = scipy.signal.butter(order, cutoff, "highpass", fs=rate, output="sos")
         forward = scipy.signal.sosfilt(sections, impulse)
-        if order == 1:
-            yield forward
-        yield scipy.signal.sosfilt(sections, forward[::-1])
+        kernels.append(scipy.signal.sosfilt(sections, forward[::-1]) if order > 1 else forward)
+    return kernels
 
 
 def _in_bands(spectrum: np.ndarray, n_samples: int, edges: np.ndarray) -> np.ndarray:

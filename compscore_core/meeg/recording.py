@@ -16,7 +16,7 @@ from ..timeseries.design import volume_blocks, volume_folds
 from ..timeseries.run import Run
 from .hearings import clean_run, stimulus_series
 from .lagged import Lagged
-from .passband import lag_basis, through
+from .passband import Filters, lag_basis, through
 from .responses import Responses, tail_reaches
 from .sampling import Sampling
 from .sensors import Sensors
@@ -34,7 +34,7 @@ class Electrophysiology:
 
     A series is NaN at dropped samples, and at the channels that its run lacks. ``stimuli`` has
     each one's rows among the values. ``locations`` has the sensors' names, and any of other people.
-    ``kernels`` has that of each run's filters.
+    ``filters`` has each run's.
     """
 
     runs: Sequence[CleanRun]
@@ -43,12 +43,12 @@ class Electrophysiology:
     locations: pd.Index
     stimuli: Stimuli
     sampling: Sampling
-    kernels: Sequence[np.ndarray]
+    filters: Sequence[Filters]
 
     @classmethod
     def of(
         cls,
-        runs: Sequence[tuple[Run, np.ndarray, Sensors, np.ndarray]],
+        runs: Sequence[tuple[Run, np.ndarray, Sensors, Filters]],
         stimuli: Stimuli,
         sampling: Sampling,
         participant: str,
@@ -73,8 +73,8 @@ class Electrophysiology:
         deviations = np.sqrt(sums[0] / np.where(sums[0] > 0, sums[1], np.nan))
         for clean in cleaned:
             np.divide(clean.series, deviations.astype(np.float32), out=clean.series)
-        kernels = [kernel for *_, kernel in runs]
-        recording = cls(cleaned, sensors, deviations, sensors.names, stimuli, sampling, kernels)
+        filters = [passed for *_, passed in runs]
+        recording = cls(cleaned, sensors, deviations, sensors.names, stimuli, sampling, filters)
         if len(never := sensors.names[~recording.present.any(0)]):
             log.warning("%s: bad or flat channels get n/a: %s.", participant, listed(never))
         if len(some := sensors.names[recording.present.any(0) & ~recording.present.all(0)]):
@@ -90,12 +90,12 @@ class Electrophysiology:
 
     def within(self, samples: Sequence[np.ndarray]) -> "Electrophysiology":
         """With only those samples of each run that are marked. A run left with none is dropped."""
-        runs, kernels = [], []
-        for clean, kernel, marked in zip(self.runs, self.kernels, samples, strict=True):
+        runs, filters = [], []
+        for clean, passed, marked in zip(self.runs, self.filters, samples, strict=True):
             if (kept := clean.kept & marked).any():
                 runs.append(clean_run(clean.run, clean.series, kept))
-                kernels.append(kernel)
-        return replace(self, runs=runs, kernels=kernels)
+                filters.append(passed)
+        return replace(self, runs=runs, filters=filters)
 
     @cached_property
     def present(self) -> np.ndarray:
@@ -158,7 +158,7 @@ class Electrophysiology:
         steps, parts, places, start = self.sampling.steps, [], [], 0
         room = tail_reaches(self.sampling)[-1] + 1
         before, after = max(steps[-1], 0) + room, max(-steps[0], 0) + room
-        for clean, kernel in zip(self.runs, self.kernels, strict=True):
+        for clean, (kernel, _) in zip(self.runs, self.filters, strict=True):
             first, stop = -before - len(kernel) // 2, len(clean.kept) + after + len(kernel) // 2
             series = through(kernel, stimulus_series(clean.run, values, first, stop))
             at = before + np.flatnonzero(clean.kept)

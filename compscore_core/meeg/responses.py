@@ -118,9 +118,8 @@ class Responses:
         whole = self._whole_contrast(contrast, LIGHT)
         band, scale = whole.bands[-1], self._scale(whole, contrast.model)
         inverse = band.basis[-len(band.values) :] * band.shrunk(LIGHT) @ band.basis.T
-        # Residuals are smaller than errors, by the share of the band's freedom that was used up.
-        n_lags, n_shapes = whole.designs[-1].basis.shape
-        used = min(len(band.basis) / (band.n_rows * n_shapes / n_lags), 0.99)
+        # Residuals are smaller than errors, by the share of their freedom that the fit used up.
+        used = min(sum(map(self._freedom_of, whole.designs)), 0.99)
         restored = (1 - used) ** -0.5 * band.n_rows / whole.sums.present
         residual = self._residual(whole) * restored.astype(np.float32)
         effects = _with_mean(self._effects(whole, whole.weights, scale))
@@ -201,6 +200,12 @@ class Responses:
         sums = whole.sums.plus(designs, np.arange(len(self.targets)), self.targets)
         band = Band.of([sums], whole.bands, len(sums.gram))
         return _Whole(designs, sums, [*whole.bands, band], band.added_to(whole.weights, penalty))
+
+    def _freedom_of(self, design: Lagged) -> float:
+        """The share that a design takes of the band's. Tails take theirs where most noise is."""
+        n_lags, n_shapes = design.basis.shape
+        kept = n_shapes / n_lags if n_lags > 1 else min(1, 1 / (TAILS[0] * self.sampling.resample))
+        return design.width / (kept * len(self.targets))
 
     def _scale(self, whole: _Whole, model: Model) -> np.ndarray:
         """(columns, 1, channels): what turns the model's weights into effects."""

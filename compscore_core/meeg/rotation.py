@@ -12,7 +12,7 @@ gets the G of the true design, less what the baseline accounts for.
 """
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -33,7 +33,7 @@ from ..timeseries.hearings import hearings
 from ..timeseries.run import Run
 from .copies import Fullest, fullest_hearings
 from .hearings import cut_to_words, has_marks, samples_of, stimulus_series
-from .passband import through
+from .passband import through, without_side_lobes
 from .recording import Electrophysiology
 from .responses import LIGHT, MARGIN, Responses, effect_basis
 from .sampling import Sampling
@@ -59,12 +59,22 @@ class _Residual(NamedTuple):
     room: int
 
 
-class _Products(NamedTuple):
-    """One model's G, and its Xᵀy in ``batches`` of (rolls, columns, shapes, locations)."""
+class _Pooled:
+    """What a pass over everyone gathers beside the products.
 
-    gram: np.ndarray
-    batches: Iterator[np.ndarray]
-    present: np.ndarray
+    grams    each model's G
+    present  (locations,) whether anyone has it
+    earlier  the highest cutoff of a high-pass that any run had passed beforehand
+    """
+
+    def __init__(self, contrasts: Sequence[Contrast], n_locations: int) -> None:
+        self.grams = dict.fromkeys(contrasts, np.zeros(()))
+        self.present, self.earlier = np.zeros(n_locations, bool), 0.0
+
+    def add(self, recording: Electrophysiology, responses: Responses) -> None:
+        self.grams = {c: gram + responses.gram_beyond(c) for c, gram in self.grams.items()}
+        self.present[responses.locations] = True
+        self.earlier = max(self.earlier, *(filters.earlier for filters in recording.filters))
 
 
 class LagRotation:
@@ -84,7 +94,7 @@ class LagRotation:
         self.locations, self.adjacency = locations, adjacency
         self.ceilings = ceilings or (np.full(len(locations), np.nan),) * 2
         self.steps = np.arange(sampling.steps.start - MARGIN, sampling.steps.stop + MARGIN)
-        self.basis = effect_basis(sampling).astype(np.float32)
+        self.rate, self.basis = sampling.resample, effect_basis(sampling).astype(np.float32)
         self.n_words = 0 if has_marks(participants[0].runs[0]) else stimuli[-1].stop
 
     def distributions(
@@ -109,7 +119,10 @@ class LagRotation:
         for (terms, in_time), alike in groupby(contrasts, self._kind):
             together = [Contrast(contrast.model, terms) for contrast in alike]
             rolls = self._in_time if in_time else self._along_words
-            yield from map(self._deconvolved, rolls(together, self._beyond(together), shares))
+            pooled = _Pooled(together, len(self.locations))
+            products = rolls(together, self._beyond(together), shares, pooled)
+            for contrast, batches in zip(together, products, strict=True):
+                yield self._deconvolved(batches, pooled.grams[contrast], pooled)
 
     def _kind(self, contrast: Contrast) -> tuple[Terms, bool]:
         """Its reference, and whether rolling along the words would leave it as it was."""
@@ -130,24 +143,28 @@ class LagRotation:
         return pd.concat(parts, axis=1)
 
     def _along_words(
-        self, contrasts: Sequence[Contrast], values: pd.DataFrame, shares: np.ndarray
-    ) -> Iterator[_Products]:
-        terms, grams = contrasts[0].reference, [np.zeros(())] * len(contrasts)
-        present = np.zeros(len(self.locations), bool)
+        self,
+        contrasts: Sequence[Contrast],
+        values: pd.DataFrame,
+        shares: np.ndarray,
+        pooled: _Pooled,
+    ) -> Iterator[Iterable[np.ndarray]]:
+        """Each model's Xᵀy, in batches of (rolls, columns, shapes, locations)."""
+        terms = contrasts[0].reference
         epochs = np.zeros((self.n_words, self.basis.shape[1], len(self.locations)), np.float32)
         for person in track(self.participants, "Rotating"):
             recording = person.load()
             (responses,) = recording.regressions(values)
-            grams = [g + responses.gram_beyond(c) for g, c in zip(grams, contrasts, strict=True)]
-            present[responses.locations], left = True, responses.unexplained(terms)
+            pooled.add(recording, responses)
+            left = responses.unexplained(terms)
             for run, series, room in self._residuals(recording, responses, left):
                 at = samples_of(run, run.offsets)[:, None] + self.steps + room
                 for word, samples in zip(run.words, at.clip(0, len(series) - 1), strict=True):
                     epochs[word] += self.basis.T @ series[samples]
         baseline = _orthonormal(values[list(terms.columns)].to_numpy(float)[: self.n_words])
-        for contrast, gram in zip(contrasts, grams, strict=True):
+        for contrast in contrasts:
             words = values[list(contrast.model.columns)].to_numpy(np.float32)[: self.n_words]
-            yield _Products(gram, self._rolled_products(words, baseline, epochs, shares), present)
+            yield self._rolled_products(words, baseline, epochs, shares)
 
     def _rolled_products(
         self, words: np.ndarray, baseline: np.ndarray, epochs: np.ndarray, shares: np.ndarray
@@ -162,11 +179,14 @@ class LagRotation:
             yield products.reshape(len(batch), -1, *epochs.shape[1:])
 
     def _in_time(
-        self, contrasts: Sequence[Contrast], values: pd.DataFrame, shares: np.ndarray
-    ) -> Iterator[_Products]:
-        """Only the samples of the hearings count, since a ring has no others."""
-        terms, grams = contrasts[0].reference, [np.zeros(())] * len(contrasts)
-        present = np.zeros(len(self.locations), bool)
+        self,
+        contrasts: Sequence[Contrast],
+        values: pd.DataFrame,
+        shares: np.ndarray,
+        pooled: _Pooled,
+    ) -> Iterator[Iterable[np.ndarray]]:
+        """As `_along_words`. Only the samples of the hearings count, since a ring has no others."""
+        terms = contrasts[0].reference
         tested = values.iloc[:, len(terms.columns) :].to_numpy(float)
         shape = (len(shares), tested.shape[1], self.basis.shape[1], len(self.locations))
         products, unrolled = np.zeros(shape, np.float32), np.zeros(shape[1:])
@@ -174,8 +194,8 @@ class LagRotation:
             recording = person.load()
             recording = recording.within([self._heard(clean.run) for clean in recording.runs])
             (responses,) = recording.regressions(values)
-            grams = [g + responses.gram_beyond(c) for g, c in zip(grams, contrasts, strict=True)]
-            present[responses.locations], left = True, responses.unexplained(terms)
+            pooled.add(recording, responses)
+            left = responses.unexplained(terms)
             exact = np.vstack([responses.product(c.model, left) for c in contrasts])
             unrolled[..., responses.locations] += exact.reshape(*shape[1:3], -1)
             for residual in self._residuals(recording, responses, left):
@@ -189,8 +209,7 @@ class LagRotation:
         # A ring wraps at its ends, and deconvolving would turn that into a response at other lags.
         products[0] = unrolled
         stops = np.cumsum([len(contrast.model.columns) for contrast in contrasts])
-        for gram, of_model in zip(grams, np.split(products, stops[:-1], axis=1), strict=True):
-            yield _Products(gram, iter([of_model]), present)
+        yield from ([of_model] for of_model in np.split(products, stops[:-1], axis=1))
 
     def _heard(self, run: Run) -> np.ndarray:
         """Marks the run's samples that belong to a hearing."""
@@ -209,9 +228,8 @@ class LagRotation:
         self, recording: Electrophysiology, responses: Responses, left: np.ndarray
     ) -> Iterator[_Residual]:
         """From what is ``left`` of the recording's rows. A dropped sample counts as 0."""
-        for number, (clean, kernel) in enumerate(
-            zip(recording.runs, recording.kernels, strict=True)
-        ):
+        for number, clean in enumerate(recording.runs):
+            kernel = recording.filters[number].kernel
             room = len(kernel) // 2 + 1
             padded = np.zeros((left.shape[1], len(clean.kept) + 4 * room - 2), np.float32)
             rows = slice(*responses.runs.searchsorted([number, number + 1]))
@@ -220,18 +238,22 @@ class LagRotation:
             series[:, responses.locations] = through(kernel[::-1], padded).T
             yield _Residual(clean.run, series, room)
 
-    def _deconvolved(self, products: _Products) -> tuple[np.ndarray, np.ndarray]:
+    def _deconvolved(
+        self, batches: Iterable[np.ndarray], gram: np.ndarray, pooled: _Pooled
+    ) -> tuple[np.ndarray, np.ndarray]:
         """A roll's fit is (Xᵀy)ᵀ w, which is in proportion to the R² that it adds."""
-        whitening = _whitening(products.gram, LIGHT).astype(np.float32)
-        fits, sizes = [], []
-        for batch in products.batches:
+        whitening, fits, sizes = _whitening(gram, LIGHT).astype(np.float32), [], list[np.ndarray]()
+        for batch in batches:
             white = whitening @ batch.reshape(len(batch), len(whitening), -1)
             fits.append(np.square(white).sum(1))
-            weights = (whitening @ white).reshape(batch.shape)
-            sizes.append(_over_columns(self.basis[MARGIN:-MARGIN] @ weights))
-        fit, by_lag = np.concatenate(fits), _standardised(np.concatenate(sizes))
-        z = np.where(products.present, _standardised(np.sqrt(fit)), np.nan)
-        return z, by_lag if len(whitening) == self.basis.shape[1] else by_lag.clip(0)
+            by_lag = self.basis[MARGIN:-MARGIN] @ (whitening @ white).reshape(batch.shape)
+            if not sizes:
+                # An earlier filter is only inferred, so the true weights may have kept its lobes.
+                by_lag[0] = without_side_lobes(by_lag[0], pooled.earlier, self.rate)
+            sizes.append(_over_columns(by_lag))
+        z = np.where(pooled.present, _standardised(np.sqrt(np.concatenate(fits))), np.nan)
+        by_lag = _standardised(np.concatenate(sizes))
+        return z, by_lag if len(gram) == self.basis.shape[1] else by_lag.clip(0)
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from compscore_core.encoding.terms import Contrast, Terms
 from compscore_core.errors import UsageError
 from compscore_core.meeg.hearings import with_marks
 from compscore_core.meeg.lagged import Lagged, slow_tails
+from compscore_core.meeg.passband import Filters
 from compscore_core.meeg.penalties import NEARLY_NONE
 from compscore_core.meeg.recording import Electrophysiology
 from compscore_core.meeg.responses import MARGIN, tail_reaches
@@ -74,7 +75,7 @@ def listener(noise=1.0, spoil=None):
         series[np.round((onsets + start + 0.2) * RATE).astype(int)] += values[["a"]].to_numpy()
         series[300 * start : 300 * start + 25] = np.nan
         run = Run(np.arange(200), onsets + start, 1 / RATE, 0.0, 1240)
-        runs.append((run, series.astype(np.float32), SENSORS, np.ones(1)))
+        runs.append((run, series.astype(np.float32), SENSORS, Filters(np.ones(1))))
     if spoil:
         spoil(runs[0][1])
     return Electrophysiology.of(runs, Stimuli([slice(0, 200)]), SAMPLING, "someone"), values
@@ -149,7 +150,7 @@ def test_weights_equal_those_of_mnes_receptive_field(penalty):
     run = Run(
         np.zeros(0, int), np.zeros(0), 1 / RATE, 0.0, 900, signals=(Stretch(0, 900, 0, RATE),)
     )
-    runs = [(with_marks(run, ""), y.astype(np.float32), SENSORS, np.ones(1))]
+    runs = [(with_marks(run, ""), y.astype(np.float32), SENSORS, Filters(np.ones(1)))]
     recording = Electrophysiology.of(runs, Stimuli([slice(0, 900)]), SAMPLING, "someone")
     (own,) = recording.regressions(pd.DataFrame(x, columns=["a", "b"]))
     ours = own.weights(Contrast(AB.model, Terms()), penalty)
