@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import mne
 import numpy as np
@@ -42,12 +44,18 @@ class ChannelTable:
 
     @classmethod
     def find(cls, dataset: Dataset, file: BidsFile) -> ChannelTable | None:
-        found = nearest(dataset, file, "channels", ".tsv")
-        return found and cls(read_table(found.path, ("name", "type")), found.root == file.root)
+        if not (found := nearest(dataset, file, "channels", ".tsv")):
+            return None
+        return cls(read_table(found.path, ("name", "type")), found.root == file.root)
 
     @property
     def names(self) -> list[str]:
         return self.table.texts(self.table.require("name"))
+
+    @cached_property
+    def types(self) -> dict[str, str]:
+        """In lower case, as MNE has them."""
+        return {name: plain_name(kind) for name, kind in self.column("type").items()}
 
     def column(self, header: str) -> dict[str, str]:
         """Its cells that are not n/a, by the channel's name."""
@@ -66,8 +74,9 @@ def describe_channels(
     if table:
         raw.rename_channels(_spellings(file, raw, table), verbose="error")
         _mark_bad(raw, table)
+        _warn_of_odd_types(table)
     types = dict(zip(raw.ch_names, raw.get_channel_types(), strict=True))
-    stated = {name: kind.lower() for name, kind in (table.column("type") if table else {}).items()}
+    stated = table.types if table else {}
     for name, kind in types.items():
         # A file knows its MEG sensors better than any table, and a derivative what it set aside.
         if table and kind not in ("mag", "grad") and (table.is_current or kind in UNITS):
@@ -121,17 +130,18 @@ def _matched(names: Sequence[str], others: Sequence[str]) -> dict[str, str]:
 def _spellings(file: BidsFile, raw: mne.io.BaseRaw, table: ChannelTable) -> dict[str, str]:
     """The table's names for the channels. A derivative may have dropped some, or added some."""
     path, names = table.table.path, table.names
-    if twice := sorted({name for name in names if names.count(name) > 1} - {"EDF Annotations"}):
+    counts = Counter(name for name in names if name not in ("", "EDF Annotations"))
+    if twice := [name for name, count in counts.items() if count > 1]:
         # MNE numbers the channels that share a name.
         raise DataError(
             f"{path} has several rows for {listed(twice)}. Give each channel one row, under its "
             f"name in {file.name}: {listed((n for n in raw.ch_names if n not in names), 20)}."
         )
-    matched, types = _matched(raw.ch_names, names), table.column("type")
+    matched = _matched(raw.ch_names, names)
     kinds = zip(raw.ch_names, raw.get_channel_types(), strict=True)
     unlisted = [name for name, kind in kinds if name not in matched and kind in UNITS]
     absent = [name for name in names if name not in matched.values()]
-    lost = [name for name in absent if types.get(name, "").lower() in _BRAIN_TYPES]
+    lost = [name for name in absent if table.types.get(name) in _BRAIN_TYPES]
     if table.is_current and (unlisted or (lost and not file.in_derivative)):
         raise DataError(
             f"{path} and {file.name} name different channels. Only in the table: {listed(absent)}. "
@@ -146,6 +156,19 @@ def _spellings(file: BidsFile, raw: mne.io.BaseRaw, table: ChannelTable) -> dict
             file.name,
         )
     return {name: spelling for name, spelling in matched.items() if name != spelling}
+
+
+def _warn_of_odd_types(table: ChannelTable) -> None:
+    """A misspelt type would take a channel out of the analysis."""
+    from bidsschematools.schema import load_schema
+
+    known = {kind.lower() for kind in load_schema().objects.columns.type__channels.enum}
+    if odd := [f"{name} ({kind})" for name, kind in table.types.items() if kind not in known]:
+        log.warning(
+            "%s: BIDS has no such types, so these are no electrodes: %s.",
+            table.table.path.name,
+            listed(odd),
+        )
 
 
 def _mark_bad(raw: mne.io.BaseRaw, table: ChannelTable) -> None:

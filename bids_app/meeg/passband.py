@@ -22,7 +22,8 @@ _UPPER_EDGE = re.compile("lowpass|alias|(high(er)?|upper)(cut|edge|freq)|^high(h
 _FREQUENCY = re.compile("cut|freq|hz|half|edge|range|pass|^value$")
 _NO_CUTOFF = re.compile("order|roll|slope|transition|width|sampling|time|length|ripple|stop|type")
 _NO_BAND = re.compile("notch|bandstop|line(noise|freq)|spatial")
-_HERTZ = re.compile(r"(\d*\.?\d+)\s*(?:hz)?(?:\s*(?:-|–|to|,)\s*(\d*\.?\d+))?\s*(?:hz)?")
+_FREQUENCY_TEXT = r"\s*(\d*\.?\d+(?:e[+-]?\d+)?)\s*(?:hz)?\s*"
+_HERTZ = re.compile(f"{_FREQUENCY_TEXT}(?:(?:-|–|to|,){_FREQUENCY_TEXT})?")
 
 
 def narrow_passband(

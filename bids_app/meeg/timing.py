@@ -151,9 +151,10 @@ def _native_clock(recording: _Recording, events: BidsFile | None) -> Clock:
 
 
 def _break_rows(table: Table) -> np.ndarray:
-    columns = filter(None, map(table.find, ("trial_type", "value", "type")))
-    found = [[bool(BREAK_MARKER.fullmatch(text)) for text in table.texts(c)] for c in columns]
-    return np.any([np.zeros(len(table.cells), bool), *found], axis=0)
+    is_break = np.zeros(len(table.cells), bool)
+    for column in filter(None, map(table.find, ("trial_type", "value", "type"))):
+        is_break |= [bool(BREAK_MARKER.fullmatch(text)) for text in table.texts(column)]
+    return is_break
 
 
 def _counts_breaks(events: Table, raw: mne.io.BaseRaw, clock: Clock) -> bool | None:

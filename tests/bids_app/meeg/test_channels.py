@@ -68,6 +68,14 @@ def test_a_derivative_takes_the_raw_runs_bad_channels_from_a_copy(tmp_path, capl
     assert load(tmp_path).raw.info["bads"] == ["Cz"]
 
 
+def test_a_misspelt_type_is_named(tmp_path, caplog):
+    events(tmp_path)
+    save(tmp_path, f"{RAW}_eeg.fif")
+    channels(tmp_path, ["Fz", "Cz"], type=["eeg", "EGG"])
+    assert load(tmp_path).raw.get_channel_types() == ["eeg", "misc"]
+    assert "no electrodes: Cz (egg)" in caplog.text
+
+
 def test_channels_of_another_kind_are_typed_as_the_error_says(tmp_path):
     events(tmp_path)
     save(tmp_path, f"{RAW}_eeg.fif", ramp(kind="misc"))
@@ -134,7 +142,7 @@ def test_a_name_that_fif_cannot_hold_reaches_both_levels(app, tmp_path):
         ({"HighPass": {"CutoffFrequency": 0.02}, "LowPass": {"CutoffFrequency": 1000}}, (0.02, 25)),
         ({"Highpass RC filter": {"Half amplitude cutoff (Hz)": 0.1, "Roll-off": 6}}, (0.1, 25)),
         ({"Anti-aliasing filter": {"half-amplitude cutoff (Hz)": 20, "Order": 4}}, (0, 20)),
-        ({"Bandpass": {"LowCutoff": 1, "HighCutoff": "15 Hz"}}, (1, 15)),
+        ({"Bandpass": {"LowCutoff": "1E+00", "HighCutoff": "15 Hz"}}, (1, 15)),
         ({"FIR": {"type": "bandpass", "cutoff": [1, 15]}}, (1, 15)),
         ({"band-pass": "0.5-12 Hz", "Notch": {"cutoff": 10}}, (0.5, 12)),
         ({"Filter": {"HighPass": 1, "LowPass": 15, "SamplingFrequency": 5}}, (1, 15)),
