@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
+from compscore_core.columns import file_label
 from compscore_core.encoding.effects import SUM
 from compscore_core.encoding.permutation import ALPHA
 
@@ -112,10 +113,19 @@ class Between:
     @cached_property
     def clusters(self) -> pd.DataFrame:
         """The significant ones. Unlike a gain's, their p is corrected over models."""
-        if (table := self.files.optional_table("betweenClusters")) is None:
+        table = self.files.optional_table("betweenClusters")
+        if table is None or (table := table[is_significant(table["p"])]).empty:
             return pd.DataFrame()
+        if "variable" not in table:
+            # Those of a map bear its name, which starts with the model, quantity and variable.
+            names = {
+                file_label(name): name for name in {*self.table["model"], *self.table["variable"]}
+            }
+            parts = table["model"].str.split(n=3, expand=True).reindex(columns=range(4))
+            table = table.assign(model=parts[0].map(names), quantity=parts[1])
+            table = table.assign(variable=parts[2].map(names), groups=parts[3])
         shown = table.drop(columns=["test", "channels", "units", "note"], errors="ignore")
-        return shown[is_significant(table["p"])].sort_values("p").dropna(axis=1, how="all")
+        return shown.sort_values("p").dropna(axis=1, how="all")
 
     @property
     def significant(self) -> pd.DataFrame:
@@ -175,11 +185,11 @@ class Between:
         among = Markup("with {}").format(bold(variable))
         if len(groups):
             among = Markup("between {} ({})").format(names_of(groups), variable)
-        if "n_channels" in self.clusters:
+        if len(self.clusters):
             clusters = self.clusters[self.clusters["variable"] == variable]
             clusters = clusters[clusters["model"].isin(rows["model"])].drop_duplicates("model")
             for _, cluster in clusters.iterrows():
-                yield Markup("The {} of {} differs {} in {}, though at no single channel.").format(
+                yield Markup("The {} of {} differs {} in {}, though at no single place.").format(
                     cluster["quantity"], bold(cluster["model"]), among, cluster_in_words(cluster)
                 )
             rows = rows[~rows["model"].isin(clusters["model"])]

@@ -235,6 +235,24 @@ def test_a_difference_names_its_groups_and_direction(results, row, least, said):
 
 
 @pytest.mark.parametrize(
+    ("cluster", "said"),
+    [
+        ({"model": "wordRate effect group L1 minus L2", "n_vertices": 30}, "30 locations"),
+        (
+            {"variable": "group", "model": "word_rate", "quantity": "effect", "n_channels": 4}
+            | {"peak": "Pz", "lag_start": 0.3, "lag_stop": 0.5},
+            "4 channels around Pz, from 0.300 to 0.500 s",
+        ),
+    ],
+)
+def test_a_difference_that_only_a_cluster_shows_is_not_denied(results, cluster, said):
+    rows = [difference(0.1, 1, 0.6, model="word_rate")]
+    found = results({}, ["word_rate"], between=rows, betweenClusters=[cluster | {"p": 0.01}])
+    (sentence,) = summary.plain(found.differences)
+    assert f"word_rate differs between L1 and L2 (group) in a cluster of {said}" in sentence
+
+
+@pytest.mark.parametrize(
     ("size", "reach", "p", "said"),
     [
         (-0.05, 0.02, 0.01, "y predicts better than x at A, by 0.050 held-out R² (95% CI 0.030 to"),
