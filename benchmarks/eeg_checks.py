@@ -18,7 +18,7 @@ from bids_app import load_dataset
 from compscore_core import Text, analyse_meeg
 from compscore_core.meeg.filtering import filtered
 from compscore_core.meeg.penalties import NEARLY_NONE
-from compscore_core.meeg.responses import LIGHT, MARGIN
+from compscore_core.meeg.responses import LIGHT
 from compscore_core.meeg.sampling import Sampling
 
 from .measuring import DATA
@@ -50,14 +50,15 @@ def mtrf(study):
     from mtrf.model import TRF
 
     ours, weights = study.of_envelope(band=None).evoked["envelope"], []
-    lags = (ours.times[0] - MARGIN / RATE, ours.times[-1] + MARGIN / RATE)
+    margin = Sampling(band=None).margin
+    lags = (ours.times[0] - margin / RATE, ours.times[-1] + margin / RATE)
     penalty = (LIGHT + NEARLY_NONE) * len(study.envelope) / RATE
     for runs in study.series(None):
         peer = TRF()
         peer.train(
             [study.envelope[:, None]] * 2, [y - y.mean(0) for y in runs], RATE, *lags, penalty
         )
-        weights.append(peer.weights[0, MARGIN:-MARGIN])
+        weights.append(peer.weights[0, margin:-margin])
     every = 1e6 * ours.data.T
     worst = np.abs(np.mean(weights, 0) - every).max() / np.abs(every).max()
     print(f"mTRFpy's weights differ by at most {worst:.1e} of the largest.")

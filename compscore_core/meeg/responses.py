@@ -24,9 +24,6 @@ _MOST_APART = 12
 # Effects have this penalty, which takes 1% off a word's. With none, the frequencies that a smooth
 # signal lacks would fill its response with noise.
 LIGHT = 0.01
-# A fit's first and last lags take up whatever lies beyond them. So effects are fitted with so many
-# more lags at each end, which are then dropped.
-MARGIN = 3
 # A response outlasts the lags if it is slow, or if a filter that is not known has spread it. So a
 # baseline's single columns get tails, with knots so many seconds beyond each end.
 TAILS = (0.25, 0.5, 0.75, 1.25, 2.0, 3.0)
@@ -136,11 +133,11 @@ class Responses:
         return effects, pulls
 
     def unexplained(self, terms: Terms) -> np.ndarray:
-        """What least squares on the terms leaves of the targets, with `MARGIN` and `TAILS`."""
+        """What least squares on the terms leaves of the targets, with a margin and `TAILS`."""
         return self._residual(self._whole_reference(terms))
 
     def gram_beyond(self, contrast: Contrast) -> np.ndarray:
-        """X̃ᵀX̃ of what the reference leaves of the model's design, with its `MARGIN`.
+        """X̃ᵀX̃ of what the reference leaves of the model's design, with its margin.
 
         It is in the units of the values, as `product` is.
         """
@@ -149,8 +146,8 @@ class Responses:
         return axes * band.values @ axes.T
 
     def product(self, model: Model, targets: np.ndarray) -> np.ndarray:
-        """XᵀY of the model's design, with its `MARGIN`: (columns × shapes, channels)."""
-        design = self._lagged(model.columns, MARGIN)
+        """XᵀY of the model's design, with its margin: (columns × shapes, channels)."""
+        design = self._lagged(model.columns, self.sampling.margin)
         return design.product(np.arange(len(targets)), targets) * self._to_values(model)
 
     def _held_out_reference(self, terms: Terms) -> _HeldOut:
@@ -184,7 +181,9 @@ class Responses:
             sums = Sums.empty(len(self.targets), self._counts(slice(None)))
             whole = _Whole([], sums, [], sums.product)
             if terms.columns:
-                whole = self._whole_with(whole, self._lagged(terms.columns, MARGIN), 0)
+                whole = self._whole_with(
+                    whole, self._lagged(terms.columns, self.sampling.margin), 0
+                )
             if terms.free:
                 whole = self._whole_with(whole, self._tails(terms.free), 0)
             self._whole[terms] = whole
@@ -192,7 +191,7 @@ class Responses:
 
     def _whole_contrast(self, contrast: Contrast, penalty: float) -> _Whole:
         check_width(contrast.full.columns, self.design.n_lags)
-        design = self._lagged(contrast.model.columns, MARGIN)
+        design = self._lagged(contrast.model.columns, self.sampling.margin)
         return self._whole_with(self._whole_reference(contrast.reference), design, penalty)
 
     def _whole_with(self, whole: _Whole, design: Lagged, penalty: float) -> _Whole:
@@ -218,8 +217,8 @@ class Responses:
 
     def _effects(self, whole: _Whole, weights: np.ndarray, scale: np.ndarray) -> np.ndarray:
         """From weights that end in those of the last design."""
-        design = whole.designs[-1]
-        return design.by_lag(weights[-design.width :])[:, MARGIN:-MARGIN] * scale
+        design, margin = whole.designs[-1], self.sampling.margin
+        return design.by_lag(weights[-design.width :])[:, margin:-margin] * scale
 
     def _to_values(self, model: Model) -> np.ndarray:
         """(columns × shapes, 1): the `norms`, with 0 for a column that is empty."""
@@ -267,12 +266,12 @@ class Responses:
 
 
 def effect_basis(sampling: Sampling) -> np.ndarray:
-    """The `lag_basis` of the lags and their `MARGIN`."""
-    return lag_basis(sampling, len(sampling.steps) + 2 * MARGIN)
+    """The `lag_basis` of the lags and their margin."""
+    return lag_basis(sampling, len(sampling.steps) + 2 * sampling.margin)
 
 
 def tail_reaches(sampling: Sampling) -> np.ndarray:
-    """The `TAILS` in samples. The last is no shorter than the `MARGIN`."""
+    """The `TAILS` in samples. The last is no shorter than the margin."""
     return np.ceil(np.multiply(TAILS, sampling.resample)).astype(int)
 
 

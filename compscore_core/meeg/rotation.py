@@ -35,7 +35,7 @@ from .copies import Fullest, fullest_hearings
 from .hearings import cut_to_words, has_marks, samples_of, stimulus_series
 from .passband import through, without_side_lobes
 from .recording import Electrophysiology
-from .responses import LIGHT, MARGIN, Responses, effect_basis
+from .responses import LIGHT, Responses, effect_basis
 from .sampling import Sampling
 
 log = logging.getLogger("compscore")
@@ -93,7 +93,11 @@ class LagRotation:
         self.participants, self.values, self.stimuli = participants, values, stimuli
         self.locations, self.adjacency = locations, adjacency
         self.ceilings = ceilings or (np.full(len(locations), np.nan),) * 2
-        self.steps = np.arange(sampling.steps.start - MARGIN, sampling.steps.stop + MARGIN)
+        steps, margin = sampling.steps, sampling.margin
+        self.steps, self.shown = (
+            np.arange(steps.start - margin, steps.stop + margin),
+            slice(margin, -margin),
+        )
         self.rate, self.basis = sampling.resample, effect_basis(sampling).astype(np.float32)
         self.n_words = 0 if has_marks(participants[0].runs[0]) else stimuli[-1].stop
 
@@ -246,7 +250,7 @@ class LagRotation:
         for batch in batches:
             white = whitening @ batch.reshape(len(batch), len(whitening), -1)
             fits.append(np.square(white).sum(1))
-            by_lag = self.basis[MARGIN:-MARGIN] @ (whitening @ white).reshape(batch.shape)
+            by_lag = self.basis[self.shown] @ (whitening @ white).reshape(batch.shape)
             if not sizes:
                 # An earlier filter is only inferred, so the true weights may have kept its lobes.
                 by_lag[0] = without_side_lobes(by_lag[0], pooled.earlier, self.rate)

@@ -10,6 +10,8 @@ from ..errors import UsageError
 
 # Seconds. A lag beyond this was given in milliseconds.
 _LONGEST_LAG = 10.0
+# Seconds: the least and the most `margin`.
+_MARGINS = (0.045, 0.25)
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,16 @@ class Sampling:
         """The lags in samples. The first and the last are the nearest to those asked for."""
         first, last = (round(lag * self.resample) for lag in self.lags)
         return range(first, last + 1)
+
+    @property
+    def margin(self) -> int:
+        """How many more lags effects are fitted with at each end, which are then dropped.
+
+        A fit's outermost lags take up whatever lies beyond them, and a low-pass spreads that over
+        a cycle of its cutoff.
+        """
+        seconds = np.clip(1 / self.band[1] if self.band else 0, *_MARGINS)
+        return max(3, math.ceil(seconds * self.resample))
 
     @property
     def times(self) -> np.ndarray:

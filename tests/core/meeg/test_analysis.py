@@ -121,8 +121,15 @@ def test_the_response_to_the_envelope_in_real_eeg(data):
         ]
         for folder in sorted(data.glob("dtu-eeg/sub-*"))
     }
-    found = analyse_meeg(None, people, ["signal"], band=(1, 8), lags=(-0.1, 0.5))
+    options = {"band": (1, 8), "lags": (-0.1, 0.5), "n_permutations": 199}
+    found = analyse_meeg(None, people, ["signal"], **options)
     scores = found.scores.set_index("location")
     assert 0.06 < scores.loc["FCz", "r"] < 0.1
     assert scores["p_fwe"].min() <= 0.05
     assert 0.12 < found.evoked["envelope"].pick("FCz").get_peak(mode="pos")[1] < 0.16
+    # The outermost lags are the first to change with the rate.
+    fast = analyse_meeg(None, dict([*people.items()][:1]), ["signal"], resample=128, **options)
+    slow = analyse_meeg(None, dict([*people.items()][:1]), ["signal"], resample=32, **options)
+    fast, slow = (result.evoked["envelope"] for result in (fast, slow))
+    difference = fast.data[:, np.isin(fast.times, slow.times)] - slow.data
+    assert np.abs(difference).max() < 0.2 * np.abs(slow.data).max()

@@ -16,7 +16,7 @@ from compscore_core.encoding.scores import fit_participant
 from compscore_core.encoding.terms import Contrast, Terms
 from compscore_core.meeg.filtering import filtered
 from compscore_core.meeg.recording import Electrophysiology
-from compscore_core.meeg.responses import LIGHT, MARGIN, effect_basis, tail_reaches
+from compscore_core.meeg.responses import LIGHT, effect_basis, tail_reaches
 from compscore_core.meeg.rotation import LagRotation, Participant
 from compscore_core.meeg.sampling import Sampling
 from compscore_core.stimuli import Stimuli
@@ -148,7 +148,7 @@ def test_rolls_equal_fits_of_filtered_designs_that_are_built_whole():
     recording, tested = recording_of(raw), contrast("slow", "rate", "frequency")
     (responses,), kept = recording.regressions(VALUES), recording.runs[0].kept
     lags, basis = (
-        np.r_[SAMPLING.steps[0] - MARGIN : SAMPLING.steps.stop + MARGIN],
+        np.r_[SAMPLING.steps[0] - SAMPLING.margin : SAMPLING.steps.stop + SAMPLING.margin],
         effect_basis(SAMPLING),
     )
 
@@ -179,7 +179,9 @@ def test_rolls_equal_fits_of_filtered_designs_that_are_built_whole():
     weights = []
     for rows in STIMULI.rolled_rows(STIMULI.draw_rolls(19, 0)).T:
         x = lagged(values[rows] / np.linalg.norm(beyond(words, values[rows])), lags) @ basis
-        weights.append(basis[MARGIN:-MARGIN] @ np.linalg.solve(system, x.T @ left))
+        weights.append(
+            basis[SAMPLING.margin : -SAMPLING.margin] @ np.linalg.solve(system, x.T @ left)
+        )
     found = rolled(recording, tested, n_rolls=19)[1]
     np.testing.assert_allclose(found, stats.zscore(weights), atol=0.1)
 

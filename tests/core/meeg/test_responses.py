@@ -22,7 +22,7 @@ from compscore_core.meeg.lagged import Lagged, slow_tails
 from compscore_core.meeg.passband import Filters
 from compscore_core.meeg.penalties import NEARLY_NONE
 from compscore_core.meeg.recording import Electrophysiology
-from compscore_core.meeg.responses import MARGIN, tail_reaches
+from compscore_core.meeg.responses import tail_reaches
 from compscore_core.meeg.sampling import Sampling
 from compscore_core.meeg.sensors import Sensors
 from compscore_core.stimuli import Stimuli
@@ -155,9 +155,11 @@ def test_weights_equal_those_of_mnes_receptive_field(penalty):
     (own,) = recording.regressions(pd.DataFrame(x, columns=["a", "b"]))
     ours = own.weights(Contrast(AB.model, Terms()), penalty)
     ridge = Ridge(900 * (penalty + NEARLY_NONE), fit_intercept=False)
-    lags = np.add(SAMPLING.lags, [-MARGIN / RATE, MARGIN / RATE])
+    lags = np.add(SAMPLING.lags, [-SAMPLING.margin / RATE, SAMPLING.margin / RATE])
     peer = ReceptiveField(*lags, RATE, estimator=ridge, fit_intercept=False)
-    theirs = peer.fit(x, y - y.mean(0)).coef_.transpose(1, 2, 0)[:, MARGIN:-MARGIN]
+    theirs = peer.fit(x, y - y.mean(0)).coef_.transpose(1, 2, 0)[
+        :, SAMPLING.margin : -SAMPLING.margin
+    ]
     np.testing.assert_allclose(ours / RATE, theirs, atol=1e-4)
 
 
