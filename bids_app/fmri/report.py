@@ -209,7 +209,7 @@ def _heard(analysis: Analysis, run: Run) -> dict[str, Any]:
         "first": run.offsets.min(),
         "last": run.offsets.max(),
         "tr": run.tr,
-        "end": run.start_time + run.n_volumes * run.tr,
+        "end": run.end,
     }
 
 

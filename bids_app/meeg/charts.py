@@ -59,7 +59,9 @@ def response(
             continue
         peaks = _peaks(values[own], evoked.times, answer.lag if answer else None)
         limit = np.abs(values[own][:, peaks]).max()
-        maps = [(f"{evoked.times[k]:.3f} s", values[own, k], limit, None) for k in peaks]
+        maps: list[tuple] = [
+            (f"{evoked.times[k]:.3f} s", values[own, k], limit, None) for k in peaks
+        ]
         if scores is not None:
             rows = scores.reindex(sensors.names[own])
             gain = rows["gain"].fillna(0).to_numpy()

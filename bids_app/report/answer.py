@@ -159,7 +159,7 @@ def _answer(
 
     verdict, doubt = YES, ""
     if not len(significant):
-        has_cluster = is_significant(clusters["p"] * n_families).any()
+        has_cluster = bool(is_significant(clusters["p"] * n_families).any())
         doubt = _doubt(family, measure, at_peak["p_fwe_all"], has_cluster, scores, receipt)
         verdict, clusters = UNKNOWN if doubt else NO, clusters[:0]
     is_chosen = len(family.models) > 1 or (place is None and len(p) > 1)

@@ -253,8 +253,9 @@ def time_courses(figure: Figure, table: pd.DataFrame, in_words: bool) -> None:
         axes.set_ylabel(textwrap.fill(rows["units"].iloc[0], 32), size="small")
         if is_curve:
             # With few people the band has spikes, beside which the curve would look flat.
-            reach = 2 * np.nanmax([rows["effect"].abs().max(), _typical_end(rows)])
-            axes.set_ylim(np.clip(axes.get_ylim(), -reach, reach) if reach else None)
+            reach = 2 * np.nanmax([rows["effect"].abs().max(), _typical_end(rows)]) or 1
+            low, high = axes.get_ylim()
+            axes.set_ylim(max(low, -reach), min(high, reach))
         else:
             axes.set_xticks(lags)
     seconds = "Lag in seconds" if is_curve else "Start of the bin, in seconds after the word"

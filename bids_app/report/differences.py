@@ -73,7 +73,9 @@ class Comparison:
             if self.scores.has_measures:
                 gains = gains[gains["location"] == self.scores.locations[0]]
             if _rules_out(rows, gains[self.quantity].max(), self.scores):
-                yield Markup("{} and {} do not differ significantly.").format(bold(a), bold(b))
+                yield Markup("Neither {} nor {} predicts significantly better.").format(
+                    bold(a), bold(b)
+                )
             else:
                 doubt = Markup("These data cannot tell whether {} or {} predicts better.")
                 yield doubt.format(bold(a), bold(b))

@@ -80,7 +80,7 @@ class Steps:
         for name, story in zip(
             self.analysis.record.stimuli, self.analysis.stimuli.story, strict=True
         ):
-            stories.setdefault(story, []).append(name)
+            stories.setdefault(int(story), []).append(name)
         return [names for names in stories.values() if len(names) > 1]
 
     def absent(self, task: str) -> list[str]:

@@ -10,6 +10,8 @@ from itertools import permutations
 from pathlib import Path
 from typing import Any, Protocol
 
+from compscore_core.errors import DataError
+
 from ..figures import correlation_matrix
 from ..output.analysis import Analysis
 from ..output.inventory import Inventory
@@ -112,7 +114,8 @@ class Report:
     def results(self, task: str) -> TaskResults:
         """Those of a task whose group results are current."""
         analysis, receipt = self.analysis, self.analysis.group_receipt(task)
-        assert receipt is not None
+        if receipt is None:
+            raise DataError(f"The results of task {task} changed meanwhile. Run this level again.")
         member = ParticipantTask(receipt.participants[0], task)
         scores = self.sections.score_files(analysis, analysis.layout.group(task), member)
         return TaskResults(analysis.record, receipt, scores, f"the {self.kind} signal")
@@ -179,8 +182,7 @@ class Report:
                 "differences": results.differences,
                 "gaps": results.gaps,
                 "comparisons": [(each, each.picture(gallery, k)) for k, each in compared],
-                "people_differences": results.between
-                and _between_section(results.between, gallery),
+                "people_differences": _between_section(results.between, gallery),
                 "between": between,
                 "scores": scores,
                 "people": people,
@@ -221,7 +223,9 @@ class Report:
         )
 
 
-def _between_section(between: Between, gallery: Gallery) -> dict[str, Any]:
+def _between_section(between: Between | None, gallery: Gallery) -> dict[str, Any] | None:
+    if between is None:
+        return None
     return {
         "sentences": between.sentences(),
         "significant": between.significant,

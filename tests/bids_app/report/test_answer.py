@@ -256,7 +256,7 @@ def test_a_difference_that_only_a_cluster_shows_is_not_denied(results, cluster, 
     ("size", "reach", "p", "said"),
     [
         (-0.05, 0.02, 0.01, "y predicts better than x at A, by 0.050 held-out R² (95% CI 0.030 to"),
-        (0.01, 0.02, 0.5, "x and y do not differ significantly."),
+        (0.01, 0.02, 0.5, "Neither x nor y predicts significantly better."),
         (0.01, 0.2, 0.5, "These data cannot tell whether x or y predicts better."),
     ],
 )
