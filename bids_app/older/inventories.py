@@ -48,7 +48,8 @@ def take_inventories(analysis: Analysis) -> list[Path]:
             unnamed.replace(paths.inventory)
     files = [file for paths in results for file in Inventory(paths.inventory).files()]
 
-    finished = max(path.stat().st_mtime for path in [layout.record, *files] if path.is_file())
+    altered = {file for paths in results for file in Inventory(paths.inventory).altered()}
+    finished = max(path.stat().st_mtime for path in {layout.record, *files} - altered)
     reports = [group.group_report for group in groups]
     reports += map(layout.participant_report, layout.subjects())
     pages = [layout.record, *filter(_is_report, reports), *(group.citation for group in groups)]

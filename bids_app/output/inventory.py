@@ -59,7 +59,7 @@ class Inventory:
             self.path.unlink(missing_ok=True)
         if edited := sorted(file for file in files & altered if file.exists()):
             log.info("Not removed, since they were edited: %s.", listed(edited))
-        for folder in {file.parent for file in files}:
+        for folder in sorted({file.parent for file in files}, reverse=True):
             with suppress(OSError):  # Only an empty folder can be removed.
                 folder.rmdir()
 
