@@ -73,7 +73,7 @@ def _check_flips(inference: Inference, n_units: int, n_models: int, n_measures: 
 
 def _widths(regressor: Regressor, text: Text, cache: Cache) -> list[int]:
     """The columns of each of a regressor's models. Where nothing tells, that is one of one."""
-    if isinstance(regressor, SignalRegressor):
+    if isinstance(regressor, SignalRegressor) or not len(text):
         return [1]
     if (table := cache.get(cache_key(regressor, text))) is not None:
         return [len(model.columns) for model in grouped(regressor, table)[1]]
