@@ -59,30 +59,33 @@ class Quality:
             analysis.clear_group(paths.task)
         with Inventory(paths.inventory).recording():
             self._write_tables(analysis.record.provenance | {"Participants": [*self.check.moves]})
-        mend = "Check when each run's words started, and give the offsets in a --run-map."
-        if self.check.can_mend and analysis.record.run_map is None:
-            mend = _NO_MAP
-        elif self.check.can_mend:
-            mend = (
-                "If your records bear that out, run "
-                f"`cp {shlex.quote(str(paths.file(SUGGESTED_MAP)))} runmap.tsv`, the participant "
-                "level again with --run-map runmap.tsv, and then the group level."
-            )
         raise self.check.error(
-            f"Task {paths.task} was not tested; see {paths.file('quality.tsv')}. {mend} To go on "
-            "with the times as they are, pass --keep-timing."
+            f"Task {paths.task} was not tested; see {paths.file('quality.tsv')}. {self._advice()} "
+            "To go on with the times as they are, pass --keep-timing."
+        )
+
+    def _advice(self) -> str:
+        if not self.check.can_mend:
+            return "Check when each run's words started, and give the offsets in a --run-map."
+        if (in_force := self._analysis.record.run_map) is None:
+            return _NO_MAP
+        suggested = self._paths.file(SUGGESTED_MAP)
+        if any(row.keys() & {"annotation", "transcript"} for row in in_force.rows):
+            # An output folder records no path outside the dataset, so the map has bare names.
+            return (
+                f"If your records bear that out, copy {suggested} into the folder that has the "
+                "files which it names, give that copy to the participant level as --run-map, and "
+                "run the group level again."
+            )
+        return (
+            f"If your records bear that out, run `cp {shlex.quote(str(suggested))} runmap.tsv`, "
+            "the participant level again with --run-map runmap.tsv, and then the group level."
         )
 
     def write(self, sidecar: dict[str, Any]) -> None:
         self._write_tables(sidecar)
-        if self.check.can_mend and self._analysis.record.run_map is None:
-            log.warning(_NO_MAP)
-        elif self.check.can_mend:
-            log.warning(
-                "To mend the timing, copy %s out of the output folder, and give it to the "
-                "participant level as --run-map.",
-                self._paths.file(SUGGESTED_MAP).name,
-            )
+        if self.check.can_mend:
+            log.warning("Some runs' words may be mistimed. %s", self._advice())
 
     def _write_tables(self, sidecar: dict[str, Any]) -> None:
         paths, in_force = self._paths, self._analysis.record.run_map

@@ -77,8 +77,8 @@ class Run:
     def at(self, volume_times: np.ndarray) -> "Run":
         """The run with its volumes at these times, on a grid that has a row for each."""
         start, intervals = float(volume_times[0]), np.diff(volume_times)
-        if tr := even_interval(volume_times):
-            return replace(self, tr=tr, start_time=start, n_volumes=len(volume_times))
+        if even := even_interval(volume_times):
+            return replace(self, tr=even, start_time=start, n_volumes=len(volume_times))
         # Runs are pooled only if their grids are alike, so round steps come first.
         least = round(float(intervals.min()), 6)
         for tr in (round(float(np.median(intervals)), 2), math.floor(10 * least) / 10, least / 2):

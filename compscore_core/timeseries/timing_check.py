@@ -211,7 +211,7 @@ def _moves(found: Mapping[str, Synchrony], in_step: Moves, word_rate: _WordRate)
         offset = word_rate.peaks[line] if line in split else word_rate.offsets[line]
         if offset:
             # Where word rate bears some people's times out, those stay just as they are.
-            staying = min((-delay for delay in delays), key=lambda s: abs(s - offset))
+            _, staying = min((abs(delay + offset), -delay) for delay in delays)
             offset = staying if abs(staying - offset) <= NEAR else offset
         shared[line] = offset
     return {

@@ -38,13 +38,16 @@ def test_the_suggested_run_map_puts_everyone_in_step(lab, tmp_path):
     })  # fmt: skip
     options = ("--no-reports", "--confounds", "none", "--stimulus-offset", -2)
     lab.participant(*options, "--run-map", maps / "map.csv")
-    assert "Participants 03, 04 are out of step" in lab.group("--no-reports", status=65).err
+    said = " ".join(lab.group("--no-reports", status=65).err.split())
+    assert "Participants 03, 04 are out of step" in said
+    assert "into the folder that has the files which it names" in said
     before = quality(lab)
     assert list(before) == ["isc", "lag", "n_missing", "mean_fd", "note"]
     assert before["lag"].tolist() == pytest.approx([0, 0, -6, 8, 0], abs=0.4)
     assert before["mean_fd"].tolist() == pytest.approx([0.11, *[np.nan] * 4], nan_ok=True)
 
-    said = lab.participant(*options, "--run-map", lab.result("*_desc-suggested_runmap.tsv")).err
+    suggested = shutil.copy(lab.result("*_desc-suggested_runmap.tsv"), maps)
+    said = lab.participant(*options, "--run-map", suggested).err
     assert "Analysed 2; 3 were up to date" in said
     assert "words come after sub-04" in said
     assert "out of step" not in lab.group("--no-reports").err

@@ -67,7 +67,7 @@ def test_a_flat_vertex_or_a_nan_wall_in_one_person_does_not_blank_the_group(lab)
         if subject == "02":
             series[:, 0], series[:, 1:4] = 100, np.nan
         lab.gifti(f"sub-{subject}_task-story", series)
-    lab.participant("--mask", lab.label("lh.few.label", range(30)))
+    lab.participant("--mask", lab.label("lh.few.label", range(30)), "--controls", "minimal")
     lab.group()
     assert found(lab.result("sub-02_*stat-r_statmap.func.gii")) == list(range(4, 10))
     assert found(lab.result("task-*stat-r_statmap.func.gii")) == list(range(10))
@@ -123,7 +123,7 @@ def test_voxels_default_to_grey_matter_and_keep_their_places(lab, box):
     from nilearn.image import load_img
 
     lab.volumes(ONE, lab.planted(lab.response(lab.story()), box.ravel()), extension=".nii.gz")
-    lab.participant("--voxels")
+    lab.participant("--voxels", "--controls", "minimal")
     lab.group()
     image = load_img(lab.result("task-story_space-MNI152NLin2009cAsym_*stat-r_statmap.nii.gz"))
     r = image.get_fdata()
