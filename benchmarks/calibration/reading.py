@@ -37,10 +37,9 @@ def slopes(result: ReadingResult, model: str) -> pd.DataFrame:
     return result.effects[result.effects["model"] == model]
 
 
-def correlated(result: ReadingResult, p: str) -> float:
-    """The share of measures with which surprisal has a significant Spearman correlation."""
-    rows = result.correlations.query("column == 'surprisal' and method == 'spearman'")
-    return float((rows[p] <= 0.05).mean())
+def correlated(result: ReadingResult, column: str, p: str) -> bool:
+    rows = result.correlations[result.correlations["column"] == column]
+    return passes(rows.query("method == 'spearman'")[p])
 
 
 def idle_language_model(result: ReadingResult) -> Outcomes:
@@ -76,22 +75,9 @@ def curves(random: np.random.Generator) -> Outcomes:
     result = analyse(corpus, times, corpus.models("surprisal", "ffn") | {"planted": planted})
     return {
         **idle_language_model(result),
-        Cell("surprisal's partial correlation", FALSE): correlated(result, "partial_p_fwe"),
-    }
-
-
-def wrap_up(random: np.random.Generator) -> Outcomes:
-    corpus = natural_stories().stories(random, 2)
-    planted, *idle = (unrelated(random, len(corpus)) for _ in range(7))
-    edges = corpus.values[["first_word", "last_word", "punctuation"]] @ [8, 15, 10]
-    times = mean_times(random, len(corpus)) + edges + corpus.earlier(edges, 1) / 2 + WEAK * planted
-    models = corpus.models("surprisal", "ffn") | {f"idle{k}": x for k, x in enumerate(idle)}
-    result = analyse(corpus, times, models | {"planted": planted})
-    is_planted, p = result.scores["model"] == "planted", result.scores["p_fwe_all"]
-    return {
-        **idle_language_model(result),
-        Cell("any of eight models, by `p_fwe_all`", FALSE): passes(p[~is_planted]),
-        Cell("any of eight models, by `p_fwe_all`", POWER): passes(p[is_planted]),
+        Cell("surprisal's partial correlation", FALSE): correlated(
+            result, "surprisal", "partial_p_fwe"
+        ),
     }
 
 
@@ -114,19 +100,25 @@ def skipping(random: np.random.Generator) -> Outcomes:
 
 
 def drift(random: np.random.Generator) -> Outcomes:
-    """Readers speed up, and their attention wanders. The text has no passage column."""
+    """Readers pause at edges, speed up, and let their attention wander. No passage is marked."""
     story = natural_stories().stories(random, 1)
     corpus = Corpus(story.words.assign(passage=pd.NA), story.values)
-    planted, wandering = unrelated(random, len(corpus)), random.normal(size=(2, len(corpus)))
-    practice = 80 * np.exp(-np.linspace(0, 5, len(corpus))) + wandering[0].cumsum()
-    times = mean_times(random, len(corpus)) + practice + WEAK * planted
-    slow = {"slow": wandering[1].cumsum() / 10 + unrelated(random, len(corpus))}
-    result = analyse(corpus, times, corpus.models("surprisal", "ffn") | slow | {"planted": planted})
+    planted, *idle = (unrelated(random, len(corpus)) for _ in range(5))
+    wandering = random.normal(size=(2, len(corpus))).cumsum(1)
+    edges = corpus.values[["first_word", "last_word", "punctuation"]] @ [8, 15, 10]
+    times = mean_times(random, len(corpus)) + edges + corpus.earlier(edges, 1) / 2
+    times += 80 * np.exp(-np.linspace(0, 5, len(corpus))) + wandering[0] + 2 * WEAK * planted
+    models = corpus.models("surprisal", "ffn") | {f"idle{k}": x for k, x in enumerate(idle)}
+    models |= {"slow": wandering[1] / 10 + unrelated(random, len(corpus)), "planted": planted}
+    result = analyse(corpus, times, models)
+    is_planted, p = result.scores["model"] == "planted", result.scores["p_fwe_all"]
     return {
         **idle_language_model(result),
-        Cell("surprisal's correlation", FALSE): correlated(result, "p_fwe"),
         Cell("a column that wanders", FALSE): significant(result, "slow"),
         Cell("a column that wanders", COVERAGE): covered(slopes(result, "slow")),
+        Cell("its correlation", FALSE): correlated(result, "slow", "p_fwe"),
+        Cell("any of seven models, by `p_fwe_all`", FALSE): passes(p[~is_planted]),
+        Cell("any of seven models, by `p_fwe_all`", POWER): passes(p[is_planted]),
     }
 
 
@@ -191,7 +183,7 @@ def one_measure(random: np.random.Generator) -> Outcomes:
 def wide_baseline(random: np.random.Generator) -> Outcomes:
     """Times follow all of surprisal that the hidden states hold, and no more."""
     corpus = natural_stories().stories(random, 1)
-    states, surprisal = corpus.models("hidden")["hidden"][:, :100], corpus.values["surprisal"]
+    states, surprisal = corpus.models("hidden")["hidden"][:, :80], corpus.values["surprisal"]
     explained = states @ np.linalg.lstsq(states, surprisal)[0]
     planted = unrelated(random, len(corpus))
     times = mean_times(random, len(corpus)) + 2 * WEAK * planted
@@ -241,7 +233,9 @@ def thirds() -> Corpus:
     return Corpus(words.assign(passage=3 * words["passage"] + third), natural_stories().values)
 
 
-def short_study(random: np.random.Generator, corpus: Corpus, n_alike: int, n_sets: int) -> Any:
+def short_study(
+    random: np.random.Generator, corpus: Corpus, n_alike: int, n_sets: int
+) -> ReadingResult:
     """Each text has ``n_sets`` sets of ``n_alike`` readers, who share its effect and its noise."""
     surprisal, rows = corpus.values["surprisal"], []
     effect = STRONG * (0.6 * surprisal + 0.4 * corpus.earlier(surprisal, 1)).to_numpy()
@@ -256,8 +250,8 @@ def short_study(random: np.random.Generator, corpus: Corpus, n_alike: int, n_set
 
 @cache
 def short_truth() -> pd.Series:
-    """The mean scores of 1,200 readers, on all the texts."""
-    return short_study(np.random.default_rng(0), thirds(), 1, 40).scores.iloc[0]
+    """The mean scores of 600 readers, on all the texts."""
+    return short_study(np.random.default_rng(0), thirds(), 1, 20).scores.iloc[0]
 
 
 def short_texts(random: np.random.Generator) -> Outcomes:
@@ -277,12 +271,11 @@ def short_texts(random: np.random.Generator) -> Outcomes:
 
 WORLDS = [
     World("curves of length and frequency", curves),
-    World("the edges of sentences and clauses", wrap_up),
     World("readers' speed, which decides their skips", skipping),
-    World("practice and a slow drift", drift),
+    World("wrap-up, practice and a slow drift", drift),
     World("surprisal, on the next word alone, with breaks", next_word),
     World("two columns, in one of three measures", one_measure),
-    World("100 hidden components that resemble surprisal", wide_baseline),
+    World("80 hidden components that resemble surprisal", wide_baseline),
     World("each word's own, in three near-copies of a story", copies),
     World("surprisal, in short texts that differ", short_texts),
 ]

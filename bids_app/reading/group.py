@@ -64,7 +64,9 @@ class ReadingGroup:
         measures, units = group.null.locations, group.null.means.layout["unit"]
         group.readers, spillover = readers, group.null.spillover
         recordings = {
-            subject: WordMeasures(sample, measures, held_out, units, spillover)
+            subject: WordMeasures(
+                sample, measures, held_out, units, spillover, len(record.baseline.free)
+            )
             for subject, sample in group.readers.items()
         }
         column_units = {

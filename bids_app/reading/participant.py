@@ -48,7 +48,12 @@ class ReadingJob:
 
     def read(self, analysis: Analysis) -> WordMeasures:
         recording = WordMeasures(
-            self.sample, self.sample.measures.columns, self.chosen_unit, None, self.spillover
+            self.sample,
+            self.sample.measures.columns,
+            self.chosen_unit,
+            None,
+            self.spillover,
+            len(analysis.record.baseline.free),
         )
         recording.check(str(self.who))
         log_breaks({str(self.who): self.sample})

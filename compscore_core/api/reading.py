@@ -145,7 +145,12 @@ def analyse_reading(
     null, recordings = SentenceFlips(list(samples.values()), values, unit, spillover), {}
     for name, sample in samples.items():
         recordings[name] = WordMeasures(
-            sample, null.locations, unit, null.means.layout["unit"], spillover
+            sample,
+            null.locations,
+            unit,
+            null.means.layout["unit"],
+            spillover,
+            len(computed.baseline.free),
         )
         recordings[name].check(f"Reader {name}")
     tested = [list(columns.table) for columns in computed.tested]

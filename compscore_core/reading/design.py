@@ -21,6 +21,8 @@ log = logging.getLogger("compscore")
 
 FEWEST_UNITS = 5
 FEWEST_WORDS = 50
+# A fit to fewer words for each weight predicts so wildly that it would outweigh all other readers.
+_WORDS_A_WEIGHT = 4
 # Of 0s, and of 1s, in a binary measure.
 FEWEST_OF_EACH = 10
 N_FOLDS = 5
@@ -31,6 +33,7 @@ class WordMeasures:
     """``locations`` names the measures to fit, and ``unit`` and ``spillover`` are options.
 
     ``group_units`` gives each word's unit in the group's tests, where there is a group.
+    ``n_controls`` counts the baseline's columns that have no penalty.
     """
 
     sample: Sample
@@ -38,6 +41,11 @@ class WordMeasures:
     unit: str
     group_units: pd.Series | None = None
     spillover: int = SPILLOVER
+    n_controls: int = 0
+
+    @property
+    def fewest_words(self) -> int:
+        return max(FEWEST_WORDS, _WORDS_A_WEIGHT * (1 + self.n_controls * (self.spillover + 1)))
 
     @cached_property
     def blocks(self) -> np.ndarray:
@@ -57,7 +65,7 @@ class WordMeasures:
     @cached_property
     def parts(self) -> list[Sample]:
         """Those that get a fit."""
-        return usable_parts(self.folded)
+        return usable_parts(self.folded, self.fewest_words)
 
     def check(self, participant: str) -> None:
         """Name the reader's measures that get no fit."""
@@ -67,7 +75,11 @@ class WordMeasures:
                 "%s has no held-out scores for %s. A measure must vary over at least %d words in "
                 "%d units (sentences, runs of them or passages), and a binary one needs %d each "
                 "of 0 and 1.",
-                *(participant, listed(unfitted), FEWEST_WORDS, FEWEST_UNITS, FEWEST_OF_EACH),
+                participant,
+                listed(unfitted),
+                self.fewest_words,
+                FEWEST_UNITS,
+                FEWEST_OF_EACH,
             )
 
     def regressions(self, values: pd.DataFrame) -> Iterator[Regression]:
@@ -130,12 +142,12 @@ def unit_folds(units: np.ndarray) -> Folds:
     return Folds.of(np.unique(units, return_inverse=True)[1] % N_FOLDS)
 
 
-def usable_parts(sample: Sample) -> list[Sample]:
+def usable_parts(sample: Sample, fewest_words: int = FEWEST_WORDS) -> list[Sample]:
     """The sample's complete parts that are large enough to hold some out."""
     return [
         part
         for part in sample.complete()
-        if len(part.layout) >= FEWEST_WORDS
+        if len(part.layout) >= fewest_words
         and part.layout["unit"].nunique() >= FEWEST_UNITS
         and not (_is_binary(part) and part.measures.value_counts().min() < FEWEST_OF_EACH)
     ]

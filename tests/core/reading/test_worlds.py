@@ -133,6 +133,18 @@ def test_a_control_that_marks_one_word_spoils_no_fit(text, random):
     assert result.scores["r2"][0] == pytest.approx(0.5, abs=0.06)
 
 
+def test_a_reader_with_too_few_words_for_the_controls_is_named_and_not_fitted(text, random, caplog):
+    x = random.normal(size=len(text))
+    times = random.normal(300 + 20 * x, 20, (2, len(text)))
+    times[1, 70:] = np.nan
+    assert analysed(text, times, {"x": x}).scores["n_participants"][0] == 1
+    assert (
+        "Reader 1 has no held-out scores for RT. A measure must vary over at least 112"
+        in caplog.text
+    )
+    assert analysed(text, times, {"x": x}, controls="minimal").scores["n_participants"][0] == 2
+
+
 def test_a_wide_baseline_passes_no_look_alike_and_gives_it_no_effect(text, random):
     wide = random.normal(size=(len(text), 100))
     cause = wide.sum(1) / 10
