@@ -19,6 +19,7 @@ from ..errors import UsageError, listed
 from ..stimuli import Stimuli
 from ..text import changes
 from .sample import PASSAGE, RUN, SENTENCE, Sample
+from .smooths import natural_spline
 
 log = logging.getLogger("compscore")
 
@@ -49,7 +50,7 @@ def mention_passage_context(layout: pd.DataFrame) -> None:
 
 
 def warn_of_slow_columns(values: pd.DataFrame, means: Sample) -> None:
-    """The tests remove what drifts from one run of sentences to the next. Intervals do not."""
+    """Tests and slopes allow for what drifts from one run to the next. Held-out scores do not."""
     if means.kind != RUN:
         return
     x = values.loc[means.layout.index].to_numpy(float)
@@ -58,8 +59,8 @@ def warn_of_slow_columns(values: pd.DataFrame, means: Sample) -> None:
     if slow.any():
         log.warning(
             "The columns %s change slowly: their values %d words apart correlate by over %g. With "
-            "runs of sentences as units, their intervals and comparisons can be too narrow. Rely "
-            "on p_fwe.",
+            "runs of sentences as units, the intervals of their held-out scores and comparisons "
+            "can be too narrow. Rely on p_fwe.",
             *(listed(values.columns[slow]), _FAR, _ALIKE),
         )
 
@@ -82,12 +83,16 @@ def for_folds(sample: Sample, unit: str) -> Sample:
 
 
 def drifts(sample: Sample) -> np.ndarray:
-    """A level and a slope for each run, if runs are the units. Shape (words, curves).
+    """The slow curves that tie units together. Shape (words, curves).
 
     The runs of a passage share its readers, its topic and their practice, so they are not
-    independent until these slow changes are removed. Other kinds of unit get no curves.
+    independent until each has lost its level and slope. Passages share one curve: readers speed up
+    over each, while a language model's surprisal falls. Single sentences get none.
     """
     curves = [np.empty((len(sample.layout), 0))]
+    if sample.kind == PASSAGE and sample.layout["place"].nunique() > 1:
+        progress = np.log(sample.layout["place"].to_numpy(float))
+        curves.append(natural_spline(progress, progress))
     if sample.kind == RUN:
         layout, row = sample.layout, sample.layout.index.to_numpy()
         # A text that is read again gets curves of its own.

@@ -229,6 +229,13 @@ def test_word_means_ignore_how_slow_each_reader_is_and_keep_their_ties(seed):
     pd.testing.assert_frame_equal(word_means(some).measures, word_means(slower).measures)
 
 
+def test_practice_within_every_passage_passes_nothing_that_falls_with_it(text, random):
+    words = text.table.assign(passage=text.table["sentence"] // 10)
+    fall = -np.log(words.groupby("passage").cumcount() + 1)
+    times, falling = random.normal(400 + 20 * fall, 30), {"x": random.normal(fall, 1)}
+    assert p_of(analysed(Text(words), times, falling)) > 0.05
+
+
 def test_a_drift_that_readers_share_passes_single_sentences_and_not_runs(text, random):
     progress = np.linspace(-1, 1, len(text))
     times, slow = random.normal(400 - 50 * progress, 30), {"x": random.normal(progress, 1)}
