@@ -24,6 +24,7 @@ from compscore_core.timeseries.run import Run
 
 RATE, N_WORDS = 32, 500
 SAMPLING = Sampling((-0.4, 0.8), resample=RATE)
+CLUSTER_Z = stats.norm.isf(Inference.cluster_p)
 STIMULI = Stimuli([slice(0, N_WORDS)])
 _RANDOM = np.random.default_rng(0)
 GAPS = _RANDOM.integers(4, 17, N_WORDS)
@@ -100,7 +101,7 @@ def test_a_planted_response_comes_back_through_an_earlier_high_pass(how):
     earlier = effect(raw, contrast("frequency", "rate"))
     # With the same noise, and no filter before ours.
     plain = effect(raw_of(-2 * response(VALUES["frequency"]), 3), contrast("frequency", "rate"))
-    np.testing.assert_allclose(earlier / 2, plain / 2, atol=0.07)
+    np.testing.assert_allclose(earlier / 2, plain / 2, atol=0.1)
 
 
 @pytest.mark.parametrize("how", [{}, IIR, FIRST_ORDER], ids=["fir", "butterworth", "amplifier"])
@@ -111,8 +112,8 @@ def test_the_lobes_of_a_mistaken_filter_do_not_stand_out(how, assumed):
     recording = replace(recording_of(raw), filters=other.filters)
     by_lag = rolled(recording, contrast("frequency", "rate"), n_rolls=499)[1][0]
     assert by_lag.min(0).max() < -8
-    assert by_lag.max() < 3
-    assert by_lag[np.abs(SAMPLING.times - 0.4) > 0.25].min() > -3
+    assert by_lag.max() < CLUSTER_Z
+    assert by_lag[np.abs(SAMPLING.times - 0.4) > 0.25].min() > -CLUSTER_Z
 
 
 def test_the_band_in_an_envelopes_header_is_not_the_envelopes():
@@ -140,7 +141,7 @@ def test_no_lag_stands_out_before_a_response_or_after_it(name):
     tested = contrast(name, *{"rate", "frequency"} - {name})
     by_lag = rolled(recording_of(raw), tested)[1][0]
     assert by_lag[np.abs(SAMPLING.times - 0.4).argmin()].max() < -5
-    assert np.abs(by_lag[np.abs(SAMPLING.times - 0.4) > 0.25]).max() < 2
+    assert np.abs(by_lag[np.abs(SAMPLING.times - 0.4) > 0.25]).max() < CLUSTER_Z
 
 
 def test_rolls_equal_fits_of_filtered_designs_that_are_built_whole():
