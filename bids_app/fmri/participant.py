@@ -143,7 +143,6 @@ class FmriJob:
             ],
             timing=[stored.RunTiming(clean.run.tr, clean.run.start_time) for clean in runs],
             locations=stored.Space(space.kind, space.space, space.grid),
-            nuisance_stored=True,
         )
         summary = {key: receipt.as_json()[key] for key in ("Folds", "UnusableLocations", "Runs")}
         table = location_table({name: fit.scores for name, fit in fits.items()}, space)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from compscore_core.atomic import atomic
 from compscore_core.encoding.scores import SCORES, Fit
-from compscore_core.timeseries.cleaning import CleanRun, nuisance_basis
+from compscore_core.timeseries.cleaning import CleanRun
 from compscore_core.timeseries.design import TimeSeries
 from compscore_core.timeseries.rotation import Listener
 from compscore_core.timeseries.run import Run
@@ -86,13 +86,10 @@ class Space(Record, frozen=True):
 
 
 class FmriReceipt(Receipt, frozen=True, kw_only=True):
-    """``nuisance_stored`` is false in release 1, which did not store what it had removed."""
-
     unusable_locations: int
     runs: list[RunRecord]
     timing: list[RunTiming]
     locations: Space
-    nuisance_stored: bool = False
 
 
 def store(
@@ -190,15 +187,15 @@ class Stored(Mapping[str, Fit]):
             runs.append(run)
         return Listener(runs, partial(self._clean_runs, runs))
 
+    def _nuisance(self, number: int, run: Run, kept: np.ndarray) -> np.ndarray:
+        return self._arrays[f"nuisance/{number}"]
+
     def _clean_runs(self, runs: Sequence[Run]) -> list[CleanRun]:
         cleaned = []
         for k, run in enumerate(runs):
             series = self._arrays[f"series/{k}"]
             kept = np.isfinite(series).any(1)
-            if self.receipt.nuisance_stored:
-                nuisance = self._arrays[f"nuisance/{k}"]
-            else:
-                nuisance = nuisance_basis(run, self._settings.high_pass, kept)
+            nuisance = self._nuisance(k, run, kept)
             scale = SignalScale()
             if f"unit/{k}" in self._arrays:
                 unit, per_sd = self._arrays[f"unit/{k}"].item(), self._arrays.get(f"per_sd/{k}")

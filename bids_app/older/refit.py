@@ -1,12 +1,12 @@
 """Fitting participants of format 1 again, from the cleaned recordings that the folder stores."""
 
-import logging
 import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from msgspec.structs import replace
 
 from compscore_core import track
@@ -14,6 +14,8 @@ from compscore_core.defaults import SPILLOVER
 from compscore_core.encoding.permutation import Inference
 from compscore_core.encoding.scores import SCORES, Fit, fit_participant
 from compscore_core.errors import CompscoreError, UsageError
+from compscore_core.timeseries.cleaning import nuisance_basis
+from compscore_core.timeseries.run import Run
 
 from ..fmri import stored as fmri
 from ..fmri.participant import FmriJob, FmriSeries
@@ -30,8 +32,6 @@ from ..reading import stored as reading
 from ..reading.participant import ReadingJob
 from ..sidecars import FORMAT_VERSION
 from .paths import with_names_alone
-
-log = logging.getLogger("compscore")
 
 Fits = dict[str, Fit]
 
@@ -57,6 +57,19 @@ class _StoredRun:
 
     def record(self, *_: object) -> Record:
         return self.stored
+
+
+class _EarlierScans(fmri.Stored):
+    """Release 1 did not store what it had removed. Of that, only the drifts can be made again."""
+
+    @property
+    def has_nuisance(self) -> bool:
+        return "nuisance/0" in self._arrays
+
+    def _nuisance(self, number: int, run: Run, kept: np.ndarray) -> np.ndarray:
+        if self.has_nuisance:
+            return super()._nuisance(number, run, kept)
+        return nuisance_basis(run, self._settings.high_pass, kept)
 
 
 def refit(
@@ -118,11 +131,11 @@ def _spare(path: Path, number: int = 0) -> Path:
 
 def _fmri(analysis: Analysis, who: ParticipantTask) -> _Restored:
     receipt = with_names_alone(analysis.verified(who, fmri.FmriReceipt))
-    person, record = fmri.Stored(analysis, who), analysis.record
+    person, record = _EarlierScans(analysis, who), analysis.record
     recording = FmriSeries(**vars(person.recording()), space=person.locations)
     runs: Any = list(map(_StoredRun, receipt.runs))
     job = FmriJob(who, runs, None)  # type: ignore[arg-type]
-    if receipt.nuisance_stored or not any(run.confounds for run in receipt.runs):
+    if person.has_nuisance or not any(run.confounds for run in receipt.runs):
         return _Restored(job, recording, receipt)
     receipt = replace(receipt, confounds_lost=True)
     if record.baseline.bands or len(set(analysis.stimuli.story)) < len(analysis.stimuli):
