@@ -108,14 +108,16 @@ class Band:
 class NestedRidge:
     """Nested cross-validation of the bands so far. ``test`` and ``train`` are (folds, parts).
 
-    bands    by the parts that they were fitted on
-    weights  by the outer and the inner fold that were held out, which are equal for an outer fit
+    bands      by the parts that they were fitted on
+    weights    by the outer and the inner fold that were held out, on which penalties are judged
+    penalties  (folds,) for each band
     """
 
     test: np.ndarray
     train: np.ndarray
     bands: Mapping[bytes, tuple[Band, ...]] = field(default_factory=dict)
     weights: Mapping[tuple[int, int], np.ndarray] = field(default_factory=dict)
+    penalties: tuple[np.ndarray, ...] = ()
 
     def plus(self, parts: Sequence[Sums], stop: int, predicts: bool = True) -> "NestedRidge":
         """With the columns up to ``stop`` as one more band, whose penalty each outer fold chooses.
@@ -124,6 +126,7 @@ class NestedRidge:
         """
         bands: dict[bytes, tuple[Band, ...]] = {}
         weights, none = dict(self.weights), parts[0].product[:0]
+        penalties = np.full(len(self.train), np.inf)
         for outer, train in enumerate(self.train):
             errors, fitted = np.zeros(len(PENALTIES)), {}
             for inner in range(len(self.train)):
@@ -134,14 +137,33 @@ class NestedRidge:
                 if (key := rest.tobytes()) not in bands:
                     earlier = self.bands.get(key, ())
                     bands[key] = (*earlier, Band.of(_chosen(parts, rest), earlier, stop))
-                fitted[outer, inner] = band = bands[key][-1]
                 if predicts and inner != outer:
+                    fitted[outer, inner] = band = bands[key][-1]
                     test = Sums.total(_chosen(parts, held), 0, stop)
                     errors += band.errors(test, weights.get((outer, inner), none))
-            penalty = PENALTIES[errors.argmin()] if predicts else np.inf
+            if predicts:
+                penalties[outer] = PENALTIES[errors.argmin()]
             for folds, band in fitted.items():
-                weights[folds] = band.added_to(weights.get(folds, none), penalty)
-        return NestedRidge(self.test, self.train, bands, weights)
+                weights[folds] = band.added_to(weights.get(folds, none), penalties[outer])
+        return NestedRidge(self.test, self.train, bands, weights, (*self.penalties, penalties))
+
+    def fold_weights(self, parts: Sequence[Sums], fold: int) -> np.ndarray:
+        """The weights of all columns without that fold, found from the last band to the first.
+
+        Each band is fitted to what the later ones leave. So a model predicts with its whole
+        columns, though only what the baseline leaves of them decides its weights.
+        """
+        train = self.train[fold]
+        sums = Sums.total(_chosen(parts, train), 0, len(parts[0].gram))
+        weights, left = np.zeros_like(sums.product), sums.full_product
+        for band, penalties in zip(
+            self.bands[train.tobytes()][::-1], self.penalties[::-1], strict=True
+        ):
+            columns = slice(len(band.basis) - len(band.values), len(band.basis))
+            rotated = band.basis.T @ left[: columns.stop]
+            weights[columns] = band.basis[columns] * band.shrunk(penalties[fold]) @ rotated
+            left -= sums.gram[:, columns] @ weights[columns]
+        return weights
 
 
 def _chosen(parts: Sequence[Sums], wanted: np.ndarray) -> list[Sums]:

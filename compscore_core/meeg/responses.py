@@ -102,7 +102,8 @@ class Responses:
         if model:
             fits = self._held_out_with(fits, self._lagged(model.columns), [len(model.columns)])
         for fold, test in enumerate(self.folds.test):
-            _add(fits.designs, np.flatnonzero(test), fits.ridge.weights[fold, fold], predicted)
+            weights = fits.ridge.fold_weights(fits.parts, fold)
+            _add(fits.designs, np.flatnonzero(test), weights, predicted)
         return self._masked(predicted)
 
     def weights(self, contrast: Contrast, penalty: float = LIGHT) -> np.ndarray:

@@ -200,6 +200,16 @@ def test_a_look_alike_gains_nothing_from_what_ridge_leaves_of_the_baseline():
     assert fits["frequency"].gain[0] > 0.01
 
 
+def test_idle_controls_cost_a_real_regressor_little_of_its_fit():
+    idle = pd.DataFrame(np.random.default_rng(0).normal(size=(N_WORDS, 5))).add_prefix("c")
+    recording, values = recording_of(raw_of(response(VALUES["rate"]), 0.1)), VALUES.join(idle)
+    alone, beside = (
+        fit_participant(recording, values, [contrast("rate", *baseline)])["rate"].r
+        for baseline in ([], idle)
+    )
+    np.testing.assert_allclose(beside, alone, atol=0.01)
+
+
 def test_a_wide_baselines_look_alike_has_no_effect_and_is_no_larger_than_its_rolls():
     random = np.random.default_rng(0)
     wide = pd.DataFrame(random.normal(size=(N_WORDS, 12))).add_prefix("c")

@@ -100,6 +100,15 @@ def test_scores_equal_nested_cross_validation_done_the_slow_way():
             earlier = np.hstack([earlier, band])
         return total[test]
 
+    def predicted_whole(train, test, penalties):
+        """From the last band to the first, each on what the later ones leave."""
+        total = np.zeros_like(y)
+        for number, penalty in reversed(list(enumerate(penalties))):
+            band, earlier = bands[number], np.hstack([x[:, :0], *bands[:number]])
+            left = band - earlier @ ridge(earlier[train], band[train], 0)
+            total += band @ ridge(left[train], (y - total)[train], penalty)
+        return total[test]
+
     def error(outer, penalties):
         splits = [(outer & a, outer & b) for a, b in zip(folds.train, folds.test, strict=True)]
         return sum(((y[b] - predicted(a, b, penalties)) ** 2).sum() for a, b in splits if b.any())
@@ -109,9 +118,9 @@ def test_scores_equal_nested_cross_validation_done_the_slow_way():
 
     without, fitted = np.empty_like(y), np.empty_like(y)
     for train, test in zip(folds.train, folds.test, strict=True):
-        without[test] = predicted(train, test, chosen := best(train, []))
+        without[test] = predicted_whole(train, test, chosen := best(train, []))
         # Tails predict nothing.
-        fitted[test] = predicted(train, test, best(train, [*chosen, 1e12]))
+        fitted[test] = predicted_whole(train, test, best(train, [*chosen, 1e12]))
     r2 = [1 - ((y - each) ** 2).sum(0) / (y**2).sum(0) for each in (without, fitted)]
     fit = fit_participant(recording, values, [AB])["ab"]
     np.testing.assert_allclose(fit.r2, r2[1], atol=1e-5)
