@@ -113,9 +113,9 @@ def _delta_ll(answers: Sequence[Answer], gallery: Gallery) -> Picture | None:
             "model": answer.model,
             "label": answer.model,
             "location": answer.location,
-            "delta_ll": answer.scores["delta_ll"],
-            "ci_low": answer.scores["delta_ll_low"],
-            "ci_high": answer.scores["delta_ll_high"],
+            "delta_ll": answer.scores.get("delta_ll"),
+            "ci_low": answer.scores.get("delta_ll_low"),
+            "ci_high": answer.scores.get("delta_ll_high"),
             "units": "nats a word",
             "significant": answer.is_significant,
         }

@@ -137,7 +137,7 @@ def analyse_reading(
     log_breaks({f"reader {name}": sample for name, sample in samples.items()})
     defaults = reading_controls(controls, [*baseline, *regressors])
     shared = {"language": language, "context": context, "seed": random_seed}
-    computed = Computed.of(text, regressors, baseline, cache, device, controls=defaults, **shared)
+    computed = Computed.of(text, regressors, baseline, cache, device, False, (), defaults, **shared)
     if context is None and any(c.provenance.get("Context") == "sentence" for c in computed.tested):
         mention_passage_context(layout)
     values = standardised(computed.values)

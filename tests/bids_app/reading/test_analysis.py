@@ -8,14 +8,18 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from msgspec.structs import replace
 from scipy import stats
 
 from bids_app import load_dataset
 from bids_app.dataset.index import Dataset
+from bids_app.output.analysis import Analysis
 from bids_app.output.layout import ParticipantTask
+from bids_app.reading.stored import ReadingReceipt, load_samples
 from bids_app.reading.study import ReadingStudy, reading_files
 from bids_app.settings import Settings
 from compscore_core import Text, analyse_reading
+from compscore_core.reading.outcomes import Choices
 
 WORDS = 'the a keeper climbed lighthouse stairs before dawn she saw boat "slowly =sum null'
 QUICK = ("--regressor", "column:names=hidden", "--n-permutations", 39)
@@ -200,6 +204,21 @@ def test_breaks_are_left_out_and_counted_as_in_python(app, bids, out):
         found = read(out / f"group/task-read_{name}.tsv").select_dtypes("float")
         pd.testing.assert_frame_equal(found, getattr(expected, name)[list(found)], rtol=1e-4)
     assert read(out / "group/task-read_exclusions.tsv")["n_excluded"].tolist() == [1, 1]
+
+
+def test_measures_that_were_stored_with_their_breaks_lose_them(app, bids, out, monkeypatch):
+    table = simulated_reader(1)
+    table.loc[row := table["GD"].first_valid_index(), "GD"] = 3_600_000
+    save(bids, "sub-1_task-read", table)
+    with monkeypatch.context() as as_in_format_1:
+        as_in_format_1.setattr(Choices, "without_breaks", lambda _, sample: sample)
+        options = ("--transform", "log", "--participant-label", 1, "--no-reports")
+        app(bids, out, "participant", *QUICK, *options)
+    analysis, who = Analysis.find(out), ParticipantTask("1", "read")
+    analysis.write_receipt(who, replace(analysis.receipt(who, ReadingReceipt), breaks=None))
+    sample = load_samples(analysis, [who])["1"]
+    assert sample.breaks["GD"].to_dict() == pytest.approx({row: np.log(3_600_000)})
+    assert sample.measures["GD"].count() == table["GD"].count() - 1
 
 
 @pytest.mark.parametrize(("shuffled", "unit"), [(2, "auto"), (30, "sentence")])

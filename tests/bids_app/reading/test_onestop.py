@@ -17,11 +17,15 @@ def analyse(app, bids, out, *options):
 
 
 def check(out, areas):
-    """The correlations are SciPy's, on OneStop's own surprisal and reading times."""
+    """The correlations are SciPy's, on OneStop's own surprisal and centred times, less breaks."""
     areas = areas.replace({name: {0: nan} for name in TIMES.values()})
+    for name, medians in zip(TIMES.values(), (10, 50), strict=True):
+        limit = medians * areas.groupby("participant_id")[name].transform("median")
+        times = areas[name].mask(areas[name] > limit)
+        areas[name] = times - times.groupby(areas["participant_id"]).transform("mean")
     # One reader saw a word broken over two lines, which makes that paragraph another text.
     word = [areas.groupby("unique_trial_id")["IA_LABEL"].transform(" ".join), "IA_ID"]
-    expected = {"group/task-read": areas.groupby(word)[[COLUMN, *TIMES.values()]].mean()}
+    expected = {"group/task-read": areas.groupby(word)[[COLUMN, *TIMES.values()]].mean().round(9)}
     for reader, own in areas.groupby("participant_id"):
         subject = "sub-" + reader.replace("_", "")
         expected[f"{subject}/beh/{subject}_task-read"] = own
