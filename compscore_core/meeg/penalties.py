@@ -167,4 +167,4 @@ class NestedRidge:
 
 
 def _chosen(parts: Sequence[Sums], wanted: np.ndarray) -> list[Sums]:
-    return [parts[number] for number in np.flatnonzero(wanted)]
+    return [parts[number] for number in np.flatnonzero(wanted).tolist()]

@@ -95,7 +95,7 @@ class Sample:
     def effect_scale(self, values: pd.DataFrame) -> EffectScale:
         """A signal's effect is per second of it, so that it is the same at any rate."""
         runs = [run for person in self.people.values() for run in person.runs]
-        per = {}
+        per: dict[str, str] = {}
         for first, size in {stretch[:2] for run in runs for stretch in run.signals}:
             signals = values.columns[values.iloc[first : first + size].any()]
             per |= {name: f"SD of {name} per second" for name in signals}
