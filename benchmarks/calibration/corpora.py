@@ -73,7 +73,7 @@ def natural_stories() -> Corpus:
     """GPT-2 reads each story whole, so its surprisal falls as the story goes on."""
     table = _story_means()
     text = Text(table[["word"]].assign(passage=table["item"], stimulus="reading"))
-    requests = ("surprisal:", "ffn:", "hidden-state:layers=6,components=150,")
+    requests = ("surprisal:", "ffn:", "hidden-state:layers=6,components=80,")
     return Corpus.of(text, *(request + "context=passage" for request in requests))
 
 

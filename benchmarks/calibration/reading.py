@@ -183,7 +183,7 @@ def one_measure(random: np.random.Generator) -> Outcomes:
 def wide_baseline(random: np.random.Generator) -> Outcomes:
     """Times follow all of surprisal that the hidden states hold, and no more."""
     corpus = natural_stories().stories(random, 1)
-    states, surprisal = corpus.models("hidden")["hidden"][:, :80], corpus.values["surprisal"]
+    states, surprisal = corpus.models("hidden")["hidden"], corpus.values["surprisal"]
     explained = states @ np.linalg.lstsq(states, surprisal)[0]
     planted = unrelated(random, len(corpus))
     times = mean_times(random, len(corpus)) + 2 * WEAK * planted
