@@ -54,15 +54,14 @@ def gain(lab, model):
     return lab.scores().query("model == @model").loc["signal", "gain"]
 
 
-def test_a_signal_in_the_baseline_takes_the_credit_from_words_that_follow_it(lab):
+def test_by_default_a_signal_takes_the_credit_from_words_that_follow_it(lab):
     events = listeners(lab)
     events["x"] = level()[np.round(RATE * (events.onset + 0.25)).astype(int)]
     lab.table("task-story_events.tsv", events)
     stim(lab, {"loud": level()})
-    lab.participant(*ONE)
+    lab.participant(*ONE, "--controls", "minimal")
     assert gain(lab, "x") > 0.7
-    ran = lab.participant(*ONE, "--baseline", "signal", "--overwrite")
-    assert "not in the baseline" not in ran.err
+    lab.participant(*ONE, "--overwrite")
     assert abs(gain(lab, "x")) < 0.01
 
 
@@ -133,7 +132,6 @@ def test_many_columns_are_fitted_together_when_asked(lab):
     stim(lab, {f"mel_{k}": level(k) for k in range(12)})
     ran = lab.participant(*ONE, "--no-reports", regressor="signal")
     assert "12 columns, each a model of its own" in ran.err
-    assert "task-story_stim.tsv.gz, and they are not in the baseline" in ran.err
     lab.participant(*ONE, "--no-reports", "--overwrite", regressor="signal:together=true")
     assert set(lab.scores()["model"]) == {"mel"}
     assert gain(lab, "mel") > 0.7

@@ -108,3 +108,16 @@ def test_a_typo_in_a_numeric_trait_is_refused():
     trait = pd.Series(["20", "31", "2O", "44"], list("abcd"), name="age")
     with pytest.raises(DataError, match=r"2O \(1\)"):
         checked_trait(trait, list("abcd"))
+
+
+@pytest.mark.parametrize(("n_distinct", "n_locations"), [(1, 30), (5, 5), (10, 40)])
+def test_simultaneous_intervals_reach_as_far_as_sidaks_for_the_distinct_locations(
+    n_distinct, n_locations
+):
+    rng, tally, n_blocks = np.random.default_rng(0), Tally(1.0), 400
+    pulls = np.tile(rng.normal(size=(n_blocks, n_distinct)), n_locations // n_distinct)
+    shares = np.full(pulls.shape, 1 / n_blocks)
+    tally.add("a", Departures(np.zeros(n_locations), np.arange(n_blocks), shares, pulls))
+    variation = tally.variation()
+    reach = variation.simultaneous_interval(20_000, 0)[1] / variation.error()[0]
+    assert reach == pytest.approx(stats.t.ppf((1 + 0.95 ** (1 / n_distinct)) / 2, 399), rel=0.02)
