@@ -21,7 +21,7 @@ def chosen_controls(given: str | None, earlier: Analysis | None) -> str:
     return given or (earlier.record.settings.get("controls", "minimal") if earlier else "full")
 
 
-def default_controls(study: Study, settings: Settings) -> tuple[str, ...]:
+def default_controls(study: Study, settings: Settings, earlier: Analysis | None) -> tuple[str, ...]:
     if isinstance(study, Measuring):
         return study.default_baseline
     assert isinstance(study, Listening)
@@ -30,6 +30,9 @@ def default_controls(study: Study, settings: Settings) -> tuple[str, ...]:
         return listening_controls(level, study.words.text, requests)
     sources = study.sounds.available() | ({"fixations"} if settings.fixations else set())
     requests += () if settings.regressor else study.default_regressors
+    # Signals that were chosen for a folder stay its choice while other regressors are added.
+    held = [r for r in earlier.record.tested if r.name == "signal"] if earlier else []
+    requests += tuple(f"signal:names={r.options['names']}" for r in held if not r.baseline)
     return listening_controls(level, study.words.text, requests, sources, study.sounds.n_signals())
 
 

@@ -73,7 +73,7 @@ def run_participant(bids_dir: Path, folder: Path, settings: Settings) -> None:
         log.info("These act at the group level only: %s.", listed(later))
 
     with taking_notes() as about_controls:
-        control_names = default_controls(study, settings)
+        control_names = default_controls(study, settings, earlier)
     controls, baseline = requests.create(control_names), requests.create(settings.baseline)
     shared = study.settings | {
         "task": sorted({who.task for who in study.participants}),

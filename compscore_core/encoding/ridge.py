@@ -73,7 +73,6 @@ class Ridge:
         self.parts = [_rows(part == k) for k in range(kinds.shape[1])]
         self.test, self.train = np.split(kinds, 2)
         self.grams = np.array([self.design[rows].T @ self.design[rows] for rows in self.parts])
-        self._squares = self.grams.sum(0).diagonal()
         self._part, self._solvers = part, dict[tuple, _Solver]()
 
     def fit(self, targets: np.ndarray, held_out: Sequence[int | None]) -> list[Solution]:
@@ -92,7 +91,7 @@ class Ridge:
         n_bands = len(self.edges) - 1
         penalties = np.empty((n_bands, targets.shape[1]))
         if not n_bands:
-            return Solution(_inverse(gram, self._squares) @ product, penalties)
+            return Solution(_inverse(gram) @ product, penalties)
         splits = [
             (train & inner_train, train & inner_test)
             for inner_train, inner_test in zip(self.train, self.test, strict=True)
@@ -128,7 +127,7 @@ class Ridge:
             edges = self.edges[: len(earlier) + 2]
             fixed = np.repeat([0, *earlier], np.diff([0, *edges[:-1]]))
             gram = _total(self.grams, train)[: edges[-1], : edges[-1]]
-            self._solvers[key] = _Solver(gram, fixed, self._squares[: len(fixed)])
+            self._solvers[key] = _Solver(gram, fixed)
         return self._solvers[key]
 
 
@@ -139,9 +138,9 @@ class _Solver:
     w = U (Λ + α)⁻¹ Uᵀ (Xᵀy - Aᵀ Fᵀy), and the other weights are K Fᵀy - A w.
     """
 
-    def __init__(self, gram: np.ndarray, fixed: np.ndarray, squares: np.ndarray) -> None:
+    def __init__(self, gram: np.ndarray, fixed: np.ndarray) -> None:
         self.n = n = len(fixed)
-        self.k = _inverse(gram[:n, :n] + np.diag(fixed), squares + fixed)
+        self.k = _inverse(gram[:n, :n] + np.diag(fixed))
         a = self.k @ gram[:n, n:]
         values, vectors = np.linalg.eigh(gram[n:, n:] - gram[n:, :n] @ a)
         self.values = values.clip(0)
@@ -177,14 +176,15 @@ def _total(by_part: np.ndarray, parts: np.ndarray) -> np.ndarray:
     return np.tensordot(parts.astype(by_part.dtype), by_part, 1)
 
 
-def _inverse(gram: np.ndarray, squares: np.ndarray) -> np.ndarray:
+def _inverse(gram: np.ndarray) -> np.ndarray:
     """A pseudo-inverse that ignores the columns' units and shares out collinear ones.
 
-    ``squares`` are the columns' sums of squares over all rows. By the training rows alone, one that
-    varies only in the held-out rows would look small, and get a huge share of the intercept.
+    One that repeats the first gets no share. A rare 0/1 column can repeat the intercept in the
+    training rows, and its share would blow up in the held-out row where it differs.
     """
-    norms = np.sqrt(squares)
+    norms = np.sqrt(gram.diagonal())
     scale = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 1e-9)
+    scale[1:] *= np.abs(scale[:1] * gram[:1, 1:].ravel() * scale[1:]) < 1 - 1e-9
     return scale[:, None] * np.linalg.pinv(scale[:, None] * gram * scale, 1e-9, True) * scale
 
 

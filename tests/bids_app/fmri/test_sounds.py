@@ -91,7 +91,7 @@ def test_a_sound_starts_where_its_words_or_its_event_say(lab, given_by):
             "task-story_events.tsv", pd.concat([played, events.assign(onset=events.onset + 6)])
         )
         options = ()
-    lab.participant(*ONE, *options, regressor="audio:features=envelope")
+    lab.participant(*ONE, *options, "--controls=minimal", regressor="audio:features=envelope")
     assert gain(lab, "envelope") > 0.8
     samples = pd.read_table(lab.result("desc-envelope_signals.tsv"))
     assert np.corrcoef(samples["envelope"], level()[::10])[0, 1] > 0.85
