@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from .shallow.model import ShallowModel
     from .tables import read_table
     from .text import Text
+    from .timeseries.timing_check import TimingError
 
 __version__ = version("compscore-bids")
 __all__ = [
@@ -40,6 +41,7 @@ __all__ = [
     "SignalRegressor",
     "States",
     "Text",
+    "TimingError",
     "UsageError",
     "analyse_fmri",
     "analyse_meeg",
@@ -64,6 +66,7 @@ _HOMES = {
     "SignalRegressor": ".regressor",
     "States": ".lm.states",
     "Text": ".text",
+    "TimingError": ".timeseries.timing_check",
     "analyse_fmri": ".api.fmri",
     "analyse_meeg": ".api.meeg",
     "analyse_reading": ".api.reading",

@@ -1,8 +1,7 @@
 """Both levels of the fMRI analysis, on arrays."""
 
-import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,19 +18,18 @@ from ..encoding.permutation import Inference
 from ..errors import DataError, UsageError, listed
 from ..stimuli import Stimuli
 from ..text import Text
+from ..timeseries.bands import Band
 from ..timeseries.cleaning import CleanRun, clean
 from ..timeseries.design import TimeSeries, effect_scale
 from ..timeseries.kernels import HRFS, SIGNAL_RATE
-from ..timeseries.lag import lag_curve, misplaced_by
-from ..timeseries.quality import mean_over_runs, quality_table
+from ..timeseries.quality import mean_over_runs
 from ..timeseries.rotation import Listener, Rotation
-from ..timeseries.run import Run, check_timing, checked_durations
-from ..timeseries.synchrony import synchrony
+from ..timeseries.run import Run, check_timing, checked_durations, checked_volume_times
+from ..timeseries.signal_scale import SignalScale
+from ..timeseries.timing_check import TimingCheck, check_group_timing
 from .regressors import Computed, Requests, check_arguments, names_and_sources
 from .results import Result, Sets, Traits, questions_of, shared_fields
 from .sound import default_controls, with_tracks
-
-log = logging.getLogger("compscore")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +39,16 @@ class FmriRun:
     series      volumes × locations. A DataFrame's columns name the locations.
     offsets     when each word of the stimulus ends, in seconds from volume 0; NaN if untimed
     tr          seconds between volumes
+    volume_times  in place of a tr: when each volume was taken, as VolumeTiming in BIDS
     stimulus    which of the text's stimuli was heard; needed if it has several
     words       in place of a stimulus: the text's row for each offset, in any order, with repeats
     fixation_durations  for a reader, in seconds; ``offsets`` then has each fixation's onset
-    start_time  when the first volume was taken, as StartTime in BIDS
-    confounds   volumes × confounds, removed from the series and the design
+    start_time  when the first volume was taken, as StartTime in BIDS; added to ``volume_times``
+    confounds   volumes × confounds, removed from the series and the design. Give those
+                that were regressed out beforehand too.
+    band        the (high-pass, low-pass) cutoffs in Hz of an earlier filter; None for an open side
+    filter_order  its order, if it was a Butterworth filter as in XCP-D and nilearn
+    standardised  whether the series is made of z-scored voxels, and so has no percent signal change
     signals     for the regressor `signal`: columns indexed by seconds, on the clock of offsets
     audio       for regressors of sound: its file, which starts ``audio_start`` seconds into the run
     kept        True for each volume that is analysed; all of them by default
@@ -54,13 +57,17 @@ class FmriRun:
 
     series: ArrayLike
     offsets: ArrayLike
-    tr: float
+    tr: float | None = None
     _: KW_ONLY
+    volume_times: ArrayLike | None = None
     stimulus: str | None = None
     words: ArrayLike | None = None
     fixation_durations: ArrayLike | None = None
     start_time: float = 0.0
     confounds: ArrayLike | None = None
+    band: tuple[float | None, float | None] | None = None
+    filter_order: int | None = None
+    standardised: bool = False
     signals: pd.DataFrame | None = None
     audio: str | Path | None = None
     audio_start: float = 0.0
@@ -97,6 +104,7 @@ def analyse_fmri(
     high_pass: float = HIGH_PASS,
     compare: Sets = (),
     between: Traits = None,
+    keep_timing: bool = False,
     n_permutations: int = Inference.n_permutations,
     cluster_p: float = Inference.cluster_p,
     min_cluster_size: int = Inference.min_cluster_size,
@@ -111,6 +119,8 @@ def analyse_fmri(
     ``compare`` names the models of one
     comparison, or is a list of such lists. ``between`` has a row for each participant, and a column
     for each group label or trait. The other keywords are the commands' options.
+
+    Where the words' times are clearly wrong it raises `TimingError`, unless ``keep_timing``.
     """
     regressors, baseline = check_arguments(text, regressors, baseline)
     inference = Inference(n_permutations, cluster_p, min_cluster_size, random_seed=random_seed or 0)
@@ -128,6 +138,8 @@ def analyse_fmri(
     recordings = {name: TimeSeries(runs, locations, stimuli, hrf) for name, runs in people.items()}
     for name, recording in recordings.items():
         recording.check(f"participant {name}")
+    timing = _timing(participants, people, high_pass)
+    timing.enforce(keep_timing)
     computed = Computed.of(
         with_durations(text, events, ends=True) if "word-duration" in names else text,
         regressors,
@@ -145,9 +157,6 @@ def analyse_fmri(
     cohort = computed.cohort(recordings, null, values, effect_scale(hrf))
     findings = analyse_group(cohort, questions_of(compare, between), inference)
 
-    lags = lag_curve(null.totals, high_pass)
-    if offset := misplaced_by(lags, len(people)):
-        log.warning("Word rate fits best %+g s from the offsets given.", offset)
     clusters = [
         cluster.row(family, "rotation")
         | {"peak": locations[cluster.peak], "locations": locations[cluster.members].tolist()}
@@ -156,20 +165,25 @@ def analyse_fmri(
     ]
     return FmriResult(
         clusters=pd.DataFrame(clusters, columns=[*ROW, "peak", "locations"]),
-        lags=lags,
-        quality=_quality(participants, people),
+        lags=timing.lags,
+        quality=timing.quality,
         **shared_fields(text, cohort, findings, inference),
     )
 
 
-def _quality(
-    given: Mapping[str, Sequence[FmriRun]], people: Mapping[str, Sequence[CleanRun]]
-) -> pd.DataFrame:
+def _timing(
+    given: Mapping[str, Sequence[FmriRun]],
+    people: Mapping[str, Sequence[CleanRun]],
+    high_pass: float,
+) -> TimingCheck:
     mean_fd = {
-        name: mean_over_runs([run.mean_fd for run in given[name]], [len(c.series) for c in runs])
+        name: mean_over_runs(
+            [run.mean_fd for run in given[name]], [len(c.run.acquired) for c in runs]
+        )
         for name, runs in people.items()
     }
-    return quality_table(synchrony({n: Listener.of(runs) for n, runs in people.items()}), mean_fd)
+    listeners = {name: Listener.of(runs) for name, runs in people.items()}
+    return check_group_timing(listeners, mean_fd, high_pass)
 
 
 def _graph(adjacency: Any, n_locations: int) -> sparse.csr_array:
@@ -200,7 +214,12 @@ def _cleaned(
             run = _timed(given, spans, len(series), place)
             confounds = _confounds(given, len(series), place)
             kept = _kept(given, len(series), place)
-            people[name].append(clean(run, series, high_pass, confounds, kept))
+            cleaned = clean(
+                run, series, high_pass, confounds, kept, _band(given, run, place), place
+            )
+            if given.standardised:
+                cleaned = replace(cleaned, scale=SignalScale("standardised"))
+            people[name].append(cleaned)
     return people, locations
 
 
@@ -217,14 +236,33 @@ def _timed(given: FmriRun, spans: dict[str, slice], n_volumes: int, place: str) 
     offsets = np.asarray(given.offsets, float)
     rows = event_rows(given, offsets.shape, spans, place)
     timed = np.flatnonzero(~np.isnan(offsets))
-    if not len(timed) or np.isinf(offsets).any() or not 0 < given.tr < 100:
+    has_pace = given.volume_times is not None if given.tr is None else 0 < given.tr < 100
+    if not len(timed) or np.isinf(offsets).any() or not has_pace:
         raise DataError(f"Give {place} finite offsets and a tr, both in seconds.")
     if not np.isfinite(given.start_time):
         raise DataError(f"Give {place} a start_time in seconds; got {given.start_time}.")
     durations = checked_durations(given.fixation_durations, offsets, place)
-    run = Run(rows, offsets, given.tr, given.start_time, n_volumes, durations=durations).only(timed)
+    tr = given.tr or np.nan
+    run = Run(rows, offsets, tr, given.start_time, n_volumes, durations=durations).only(timed)
+    if given.volume_times is not None:
+        times = checked_volume_times(given.volume_times, given.tr, f"volume_times of {place}")
+        if len(times) != n_volumes:
+            raise DataError(f"Give {place} {n_volumes} volume_times, one a row; got {len(times)}.")
+        run = run.at(given.start_time + times)
     check_timing(run, run.offsets, place, "its series")
     return run
+
+
+def _band(given: FmriRun, run: Run, place: str) -> Band | None:
+    if given.band is None and given.filter_order is None:
+        return None
+    try:
+        low, high = given.band or ()
+        band = Band(float(low or 0), float(high or np.inf), given.filter_order)
+    except (TypeError, ValueError):
+        raise DataError(f"Give band of {place} in Hz, as in band=(0.01, 0.08).") from None
+    band.check(run.tr, run.volume_times is None, f"band of {place}")
+    return band
 
 
 def event_rows(

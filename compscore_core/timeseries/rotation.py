@@ -5,7 +5,7 @@ shares in all of them. The null distribution must therefore vary the words, not 
 """
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -68,12 +68,10 @@ class Rotation:
         self.locations, self.adjacency = locations, adjacency
         every = [run for person in participants for run in person.runs]
         self._runs = every
-        self.totals: Iterable[tuple[Run, np.ndarray]]
         self.readers = None
         if any(run.is_read for run in every):
             self.readers = Readers(every, [person.load for person in participants], hrf)
             self.ceilings = (np.full(len(locations), np.nan),) * 2
-            self.totals = ((c.run, c.series) for c in self.readers.cleaned("Checking the times"))
             return
         alignment = Alignment(every)
         runs = (run for person in track(participants, "Pooling") for run in person.load())
@@ -84,7 +82,6 @@ class Rotation:
             log.warning("The group's runs differ in RepetitionTime (%s s).", listed(trs))
         if len(participants) > 1 and np.isnan(self.ceilings).all():
             log.warning("No two people heard the same words at the same pace, so no ceilings.")
-        self.totals = [(pool.run, pool.total) for pool in pools.values()]
         self.pooled = PooledDesign(pools.values(), len(values), hrf)
         self._participants, self._alignment = participants, alignment
 

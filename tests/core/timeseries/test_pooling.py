@@ -20,7 +20,6 @@ from compscore_core.stimuli import Stimuli
 from compscore_core.timeseries.alignment import Alignment
 from compscore_core.timeseries.cleaning import clean, drifts
 from compscore_core.timeseries.kernels import convolution
-from compscore_core.timeseries.lag import lag_curve
 from compscore_core.timeseries.rotation import Listener, Rotation
 from compscore_core.timeseries.run import Run, check_timing
 from compscore_core.timeseries.time_rolls import TimeRolls
@@ -197,7 +196,7 @@ def assert_alike(first, second):
     assert np.allclose(
         [first.ceilings[0], first.ceilings[1]], [second.ceilings[0], second.ceilings[1]], atol=1e-5
     )
-    assert np.allclose(*(lag_curve(own.totals, HIGH_PASS) for own in (first, second)), atol=1e-3)
+    assert np.allclose(first.pooled.response, second.pooled.response, atol=1e-4)
     one, other = (scores(own, "x", "rate").scores.values() for own in (first, second))
     assert np.allclose([own["z"] for own in one], [own["z"] for own in other], atol=1e-3)
 
