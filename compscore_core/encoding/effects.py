@@ -89,11 +89,11 @@ def least_squares(
         if shape[0] > 1 and x.shape[1] > _MOST_FREEDOM * len(x):
             continue
         reference = reference_basis(own, contrast)
+        steady = _without_drifts(own, x, reference)
         if own.likelihood == BERNOULLI:
             x, y, reference = _weighted(x, y[:, 0] > 0, reference)
         left = x - reference @ (reference.T @ x)
-        solve = _solver(left, np.linalg.norm(x, axis=0)).reshape(shape[0], n_lags, -1)
-        solve = np.concatenate([solve, solve.sum(1, keepdims=True)], axis=1).astype(y.dtype)
+        solve = _solver(left, np.linalg.norm(x, axis=0), n_lags).astype(y.dtype)
         weights[..., own.locations] = solve @ y
         basis = np.hstack([reference, extended(reference, x, len(x))]).astype(y.dtype)
         residual = y - basis @ (basis.T @ y)
@@ -105,7 +105,29 @@ def least_squares(
             else:
                 restored = _restored(solve[..., rows], np.hstack([basis[rows], own.removed[rows]]))
             pulls[block][..., own.locations] = restored @ residual[rows]
+        if steady is not None:
+            # A drift pulls all blocks one way, which their spread cannot show. So its size is
+            # shared out among them, with signs that cancel, and its square joins the variance.
+            blocks, sizes = np.unique(own.blocks, return_counts=True)
+            parts = np.sqrt(sizes / sizes.sum()) * (-1) ** np.arange(len(sizes))
+            shift = np.nan_to_num(weights[..., own.locations] - steady)
+            for block, part in zip(blocks, parts, strict=True):
+                pulls[block][..., own.locations] += part * shift
     return weights, pulls
+
+
+def _without_drifts(
+    regression: Regression, x: np.ndarray, reference: np.ndarray
+) -> np.ndarray | None:
+    """The weights of ``x`` with the regression's drifts in the reference too, if it has any."""
+    if regression.drifts is None or not regression.drifts.size:
+        return None
+    y = regression.targets
+    reference = np.hstack([reference, extended(reference, regression.drifts, len(x))])
+    if regression.likelihood == BERNOULLI:
+        x, y, reference = _weighted(x, y[:, 0] > 0, reference)
+    left = x - reference @ (reference.T @ x)
+    return _solver(left, np.linalg.norm(x, axis=0), regression.design.values.shape[2]) @ y
 
 
 def _restored(solve: np.ndarray, used: np.ndarray) -> np.ndarray:
@@ -153,13 +175,17 @@ def _weighted(x: np.ndarray, y: np.ndarray, reference: np.ndarray) -> list[np.nd
     return [x * root[:, None], target[:, None], np.linalg.qr(reference * root[:, None])[0]]
 
 
-def _solver(x: np.ndarray, norms: np.ndarray) -> np.ndarray:
-    """(XᵀX)⁻¹ Xᵀ, with NaN for a column whose weight the data do not settle.
+def _solver(x: np.ndarray, norms: np.ndarray, n_lags: int) -> np.ndarray:
+    """(XᵀX)⁻¹ Xᵀ as (columns, lags + 1, rows), with NaN for what the data do not settle.
 
+    The sum over lags, which comes last, may be settled where no lag is: position's lags are alike.
     ``norms`` are the columns' sizes before the reference was removed from them.
     """
     norms = np.where(norms > 0, norms, 1)
     u, s, vt = np.linalg.svd(x / norms, full_matrices=False)
     kept = s > 1e-6
-    settled = np.square(vt[kept]).sum(0) > 1 - 1e-6
-    return np.where(settled, 1 / norms, np.nan)[:, None] * ((vt[kept].T / s[kept]) @ u[:, kept].T)
+    each = np.diag(1 / norms).reshape(-1, n_lags, len(norms))
+    wanted = np.concatenate([each, each.sum(1, keepdims=True)], axis=1)
+    within = wanted @ vt[kept].T
+    settled = np.square(within).sum(-1) > (1 - 1e-6) * np.square(wanted).sum(-1)
+    return np.where(settled[..., None], (within / s[kept]) @ u[:, kept].T, np.nan)

@@ -18,6 +18,9 @@ from .terms import Contrast, Terms
 
 SCORES = ("r", "r2", "gain")
 _LOCATIONS_AT_ONCE = 4096
+# As a share of the held-out errors' variance. A reader who taps through the training part has
+# hardly any, and would lose without limit for one ordinary time.
+_LEAST_VARIANCE = 0.25
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,8 @@ class Regression:
     ``blocks`` (rows,) indexes the recording's blocks, and ``rows`` numbers these among its rows.
     ``removed`` is an orthonormal basis (rows, any) of what cleaning took out of both sides.
     With a ``likelihood``, its fits also get `delta_ll`. `BERNOULLI` is for one location, whose
-    targets were 0 or 1 before they were centred.
+    targets were 0 or 1 before they were centred. ``drifts`` (rows, any) are slow curves that are
+    not fitted; an effect's interval allows for how far it would move if they were.
     """
 
     design: Design
@@ -62,6 +66,7 @@ class Regression:
     rows: np.ndarray
     removed: np.ndarray | None = None
     likelihood: str | None = None
+    drifts: np.ndarray | None = None
 
     def thinned(self, step: int) -> "Regression":
         """At every ``step``-th location."""
@@ -199,7 +204,7 @@ def predictions(
         y = targets.take(batch, axis=1)
         solutions = ridge.fit(y, [*tested, None] if with_weights or not held_out else tested)
         predicted, lls = np.empty_like(y), np.empty_like(y) if regression.likelihood else None
-        every = np.ones(len(y), bool)
+        every, variances = np.ones(len(y), bool), np.empty_like(y)
         splits = [*zip(folds.test, folds.train, strict=True)] if held_out else [(every, every)]
         for (rows, train), solution in zip(splits, solutions, strict=False):
             if lls is not None and regression.likelihood == BERNOULLI:
@@ -216,9 +221,12 @@ def predictions(
             elif lls is not None and regression.likelihood == GAUSSIAN:
                 fitted = matrix @ solution.weights
                 predicted[rows] = fitted[rows]
-                lls[rows] = gaussian((y - fitted)[rows], np.square(y - fitted)[train].mean(0))
+                variances[rows] = np.square(y - fitted)[train].mean(0)
             else:
                 predicted[rows] = matrix[rows] @ solution.weights.astype(y.dtype)
+        if regression.likelihood == GAUSSIAN:
+            least = _LEAST_VARIANCE * np.square(y - predicted).mean(0)
+            lls = gaussian(y - predicted, np.maximum(variances, least))
         weights = solutions[-1].weights[int(design.intercept) :].reshape(-1, n_lags, len(batch))
         yield batch, predicted, weights if with_weights else None, lls
 

@@ -15,7 +15,7 @@ from ..encoding.ridge import Folds
 from ..encoding.scores import Design, Regression
 from ..errors import listed
 from .sample import BINARY, Sample
-from .units import for_folds
+from .units import drifts, for_folds
 
 log = logging.getLogger("compscore")
 
@@ -93,6 +93,7 @@ class WordMeasures:
                 self.blocks.searchsorted(self._word_blocks[part.layout.index]),
                 part.layout.index.to_numpy(),
                 likelihood=BERNOULLI if _is_binary(part) else GAUSSIAN,
+                drifts=drifts(part),
             )
 
 

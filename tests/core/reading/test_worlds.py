@@ -89,6 +89,20 @@ def test_a_tested_control_leaves_with_its_square_and_product(text, random):
     assert found == pytest.approx(expected)
 
 
+def test_position_has_a_summed_slope_although_its_lags_are_alike(text, random):
+    position = regressor_table(text, ["position"])["position"]
+    slope = summed_slope(analysed(text, random.normal(300 + 5 * position, 20), ["position"]))
+    assert slope["effect"] == pytest.approx(5, abs=1)
+    assert slope["ci_low"] < slope["effect"] < slope["ci_high"]
+
+
+def test_a_reader_who_taps_through_most_of_a_text_cannot_sink_delta_ll(text, random):
+    times = random.normal(30, 1, len(text))
+    times[500] = 290
+    result = analysed(text, times, {"x": random.normal(size=(len(text)))})
+    assert abs(result.scores["delta_ll"][0]) < 0.05
+
+
 def test_a_product_that_was_asked_for_without_the_squares_stays():
     terms = Terms(("word_length", "frequency", "length_by_frequency"))
     assert terms.without(Model("f", ("frequency",))).free == ("word_length", "length_by_frequency")
@@ -241,3 +255,11 @@ def test_a_drift_that_readers_share_passes_single_sentences_and_not_runs(text, r
     times, slow = random.normal(400 - 50 * progress, 30), {"x": random.normal(progress, 1)}
     assert p_of(analysed(text, times, slow, unit="sentence")) == 1 / 200
     assert p_of(analysed(text, times, slow)) > 0.05
+
+
+def test_a_slopes_interval_allows_for_a_drift(text, random):
+    progress = np.linspace(-1, 1, len(text))
+    result = analysed(text, random.normal(400 - 50 * progress, 30), {"x": random.normal(progress)})
+    slope = summed_slope(result)
+    assert slope["effect"] < -10
+    assert slope["ci_high"] > 0
