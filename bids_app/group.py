@@ -16,6 +16,7 @@ from compscore_core.encoding.findings import Findings, Item, Questions, analyse_
 from compscore_core.encoding.permutation import Inference
 from compscore_core.errors import DataError, MissingInputError, UsageError, listed
 from compscore_core.threads import Spread
+from compscore_core.timeseries.timing_check import TimingError
 
 from . import limits, older
 from .dataset.selection import check_labels
@@ -25,18 +26,16 @@ from .modality import Group, Modality
 from .notes import taking_notes
 from .output.analysis import Analysis
 from .output.inventory import Inventory
-from .output.layout import ParticipantTask, ResultPaths
+from .output.layout import ParticipantTask
 from .output.records import ComparisonRecord, GroupReceipt, LeastP, Receipt
 from .presets.preset import Preset, load_preset
 from .report.pages import Report
-from .report.score_files import ScoreFiles
 from .scheduler import workers
 from .settings import GROUP_OPTIONS, QUESTIONS, Settings, flag
 from .sidecars import write_table
 
 log = logging.getLogger("compscore")
 
-_MOST_PRINTED = 10
 _GROUP_LEVEL = {*GROUP_OPTIONS, *QUESTIONS, "participant_label", "exclude_participant", "task"}
 _GROUP_LEVEL |= {"nprocs", "scheduler", "dry_run", "no_reports"}
 
@@ -95,17 +94,23 @@ def run_group(bids_dir: Path, folder: Path, settings: Settings) -> None:
     if settings.dry_run:
         return
     analysis = older.upgrade(analysis, modality, preset, present, not settings.no_reports)
-    with workers(settings.scheduler) as spread:
-        level = _Level(analysis, modality, preset, given, settings.exclude_participant, spread)
-        kept = {}
-        for task in filter(subjects.get, subjects):
-            group, findings = level.analyse(task, subjects[task], questions)
-            if any(task in pair for pair in pairs):
-                kept[task] = group, findings.quantities
-        for a, b in pairs:
-            found_between = between_tasks((a, b), kept[a][1], kept[b][1], level.inference)
-            level.write_tasks(kept[a][0], between_items(found_between), a, b)
     report = Report(analysis, modality.name, modality.report, preset)
+    try:
+        with workers(settings.scheduler) as spread:
+            level = _Level(analysis, modality, preset, given, settings.exclude_participant, spread)
+            kept = {}
+            for task in filter(subjects.get, subjects):
+                group, findings = level.analyse(task, subjects[task], questions)
+                click.echo(report.summary(task))
+                if any(task in pair for pair in pairs):
+                    kept[task] = group, findings.quantities
+            for a, b in pairs:
+                found_between = between_tasks((a, b), kept[a][1], kept[b][1], level.inference)
+                level.write_tasks(kept[a][0], between_items(found_between), a, b)
+                click.echo(report.summary_of_tasks(a, b))
+    except TimingError:
+        report.write_citation()  # It must not describe the results that were just removed.
+        raise
     report.write_citation()
     log.info("Results are in %s.", analysis.layout.group_folder)
     if not settings.no_reports:
@@ -136,7 +141,7 @@ class _Level:
     def analyse(
         self, task: str, subjects: Sequence[str], questions: Questions
     ) -> tuple[Group, Findings]:
-        """Test one task's group, replace its results, and print a summary of them."""
+        """Test one task's group, and replace its results."""
         analysis, paths = self.analysis, self.analysis.layout.group(task)
         with taking_notes() as notes:
             group = self.modality.group(analysis, task, subjects, self.given)
@@ -162,9 +167,6 @@ class _Level:
                 rows = older.with_withheld_rows(table, analysis.record)
                 receipt = replace(receipt, notes=notes)
                 write_table(paths.scores, rows, sidecar | receipt.as_json(), digits=6)
-        click.echo(group.summary(table))
-        for kind in ("comparisons", "between"):
-            _print_surest(paths, kind)
         return group, findings
 
     def write_tasks(self, group: Group, items: Sequence[Item], a: str, b: str) -> None:
@@ -173,7 +175,6 @@ class _Level:
         subjects = sorted({s for receipt in receipts if receipt for s in receipt.participants})
         with Inventory(paths.inventory).recording():
             group.write_items("between", items, paths, self._sidecar(subjects))
-        _print_surest(paths, "between")
 
     def _sidecar(self, subjects: Sequence[str]) -> dict[str, Any]:
         details = {"Participants": list(subjects), "Inference": asdict(self.inference)}
@@ -213,20 +214,6 @@ class _Level:
             comparisons=comparisons,
             between={own.variable: own.permuted for own in findings.between},
         )
-
-
-def _print_surest(paths: ResultPaths, kind: str) -> None:
-    """Each difference of a table at the location of its smallest p, if there is such a table."""
-    if (table := ScoreFiles(paths).optional_table(kind)) is None:
-        return
-    keys = [name for name in ("variable", "a", "b", "model", "quantity") if name in table]
-    # Among equal p values, the difference that is largest for its interval comes first.
-    width = (table["ci_high"] - table["ci_low"]) / table["difference"].abs()
-    ranked = table.assign(width=width).sort_values(["p_fwe", "width"])
-    rows = ranked.drop_duplicates(keys).head(_MOST_PRINTED)
-    shown = rows.sort_index()[[*keys, "location", "difference", "ci_low", "ci_high", "p_fwe"]]
-    click.echo(f"The surest differences in {paths.file(kind + '.tsv').name}:")
-    click.echo(shown.to_string(index=False, na_rep="n/a", float_format="{:.4f}".format))
 
 
 def _finished(analysis: Analysis, task: str, selects: Callable[[str], bool]) -> list[str]:

@@ -112,9 +112,6 @@ class Group(Protocol):
     def table(self, result: GroupResult) -> pd.DataFrame:
         """The rows of `scores.tsv`."""
 
-    def summary(self, table: pd.DataFrame) -> str:
-        """The main results, for the terminal."""
-
 
 @dataclass(frozen=True)
 class Modality:

@@ -16,7 +16,6 @@ LAGS, BAND, RATE = (-0.1, 0.8), (0.5, 8.0), 64.0
 SPILLOVER, MOST_SPILLOVER = 2, 10
 TRANSFORMS = ("none", "log")
 WORD_RULES = ("first", "last", "punctuation")
-READING_BASELINE = ("word-length", "frequency", "position")
 READING_REGRESSORS = (
     *("probability", "surprisal", "ffn", "attention", "composition", "frequency", "word-length"),
 )
@@ -27,17 +26,6 @@ READING_TIMES_OPTIONS: dict[str, Any] = {
     "context": "passage",
     "first_pass": "strict",
 }
-
-
-def reading_baseline(requests: Sequence[Request], preset: str | None) -> tuple[str | Request, ...]:
-    extra = ["length-by-frequency"] * (preset == READING_TIMES)
-    return as_requested([*READING_BASELINE, *extra], requests)
-
-
-def listening_baseline(text: "Text") -> tuple[str, ...]:
-    if not len(text):
-        return ()
-    return ("word-rate", *["position"] * text.has_sentences)
 
 
 def listening_regressors(text: "Text") -> tuple[str, ...]:

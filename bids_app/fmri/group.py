@@ -14,7 +14,6 @@ from compscore_core.encoding.clusters import ROW, Cluster
 from compscore_core.encoding.estimates import Cohort
 from compscore_core.encoding.findings import Item, item_table
 from compscore_core.encoding.group import GroupResult
-from compscore_core.encoding.permutation import ALPHA
 from compscore_core.errors import DataError
 from compscore_core.threads import Spread
 from compscore_core.timeseries.design import effect_scale
@@ -171,21 +170,6 @@ class FmriGroup:
 
     def table(self, result: GroupResult) -> pd.DataFrame:
         return location_table(result.scores, self.locations)
-
-    def summary(self, table: pd.DataFrame) -> str:
-        """Each model where word rotation is surest of it."""
-        ranked = table.sort_values(["p_fwe", "gain"], ascending=[True, False])
-        shown = ["model", "location", "r", "gain", "p_fwe", "p_participants", "p_fwe_family"]
-        best = ranked.drop_duplicates("model").sort_index()[shown]
-        lines = [f"Task {self.paths.task}, each model at its surest location:"]
-        lines.append(best.to_string(index=False, na_rep="n/a", float_format="{:.4f}".format))
-        for own in self.cluster_tests:
-            if sizes := ", ".join(str(each.size) for each in own.clusters if each.p <= ALPHA):
-                remark = f" ({own.note})" if own.note else ""
-                lines.append(
-                    f"{own.family.name}: {own.test} clusters of {sizes} at p ≤ 0.05{remark}"
-                )
-        return "\n".join(lines)
 
     def _write_clusters(self, tests: Sequence[ClusterTest], maps: MapWriter, ending: str) -> None:
         """The table of all clusters, and each test's maps, which hold the clusters' labels."""

@@ -12,7 +12,6 @@ from compscore_core.encoding.clusters import Cluster
 from compscore_core.encoding.estimates import Cohort
 from compscore_core.encoding.findings import Item, item_table
 from compscore_core.encoding.group import GroupResult
-from compscore_core.encoding.permutation import ALPHA
 from compscore_core.encoding.scores import score_table
 from compscore_core.meeg.evoked import cluster_table, evoked_by_column
 from compscore_core.meeg.sample import Sample
@@ -62,8 +61,8 @@ class MeegGroup:
     def write(self, result: GroupResult, receipt: GroupReceipt, spread: Spread) -> GroupReceipt:
         details = {"Participants": receipt.participants, "Inference": asdict(receipt.inference)}
         sidecar = self.analysis.record.provenance | details
-        self.clusters = cluster_table(result.clusters, result.locations, self.sample.sampling)
-        write_table(self.paths.file("clusters.tsv"), self.clusters, sidecar, digits=6)
+        clusters = cluster_table(result.clusters, result.locations, self.sample.sampling)
+        write_table(self.paths.file("clusters.tsv"), clusters, sidecar, digits=6)
         write_table(self.paths.file("quality.tsv"), self.sample.quality(), sidecar, digits=6)
         return replace(receipt, clusters=True)
 
@@ -113,17 +112,3 @@ class MeegGroup:
 
     def table(self, result: GroupResult) -> pd.DataFrame:
         return score_table(result.scores, result.locations)
-
-    def summary(self, table: pd.DataFrame) -> str:
-        """Each model where rotation is surest of it, and its clusters."""
-        shown = ["model", "location", "r", "gain", "p_fwe", "p_participants", "p_fwe_family"]
-        best = table.sort_values("z", ascending=False).drop_duplicates("model").sort_index()
-        lines = [f"Task {self.paths.task}, each model at its surest channel:"]
-        lines.append(best[shown].to_string(index=False, na_rep="n/a", float_format="{:.4f}".format))
-        passed = self.clusters[self.clusters["p"] <= ALPHA].groupby("model", sort=False).head(3)
-        lines += [
-            f"{own.model}: a cluster of {own.n_channels} channels around {own.peak}, from "
-            f"{own.lag_start:.3f} to {own.lag_stop:.3f} s (p = {own.p:.3f})"
-            for own in passed.itertuples()
-        ]
-        return "\n".join(lines)

@@ -28,9 +28,7 @@ from compscore_core.threads import Spread
 from ..output.analysis import Analysis
 from ..output.layout import ParticipantTask, ResultPaths
 from ..output.records import GroupReceipt, Units
-from ..report.score_files import ScoreFiles
 from ..sidecars import write_table
-from .report import field_numbers
 from .stored import ReadingReceipt, load_samples, stimulus_words
 
 
@@ -154,23 +152,3 @@ class ReadingGroup:
 
     def table(self, result: GroupResult) -> pd.DataFrame:
         return score_table(result.scores, result.locations)
-
-    def summary(self, table: pd.DataFrame) -> str:
-        """One measure for all models, chosen before looking: the first, which is GD if any."""
-        assert self._correlations is not None
-        measure = table["location"].iloc[0]
-        shown = ["model", "gain", "p_fwe", "p_fwe_family", "p_participants", "n_participants"]
-        scores = table.loc[table["location"] == measure, shown]
-        rows = self._correlations.query("measure == @measure and method == 'spearman'")
-        rows = rows.sort_values("r", key=abs, ascending=False)[["column", "r", "partial_r"]]
-        models = self.analysis.record.models
-        strongest = pd.concat(rows[rows["column"].isin(m.columns)].head(1) for m in models)
-        both = pd.concat([scores.reset_index(drop=True), strongest.reset_index(drop=True)], axis=1)
-        paper = field_numbers(ScoreFiles(self.paths), table).query("location == @measure")
-        shown_as = {"index": False, "na_rep": "n/a", "float_format": "{:.4f}".format}
-        return (
-            f"Task {self.paths.task}, {measure}: each model's held-out gain, and its strongest "
-            f"Spearman correlation:\n{both.to_string(**shown_as)}\n"
-            "The log likelihood that it adds a word, and its slope summed over lags, with 95% "
-            f"intervals:\n{paper.drop(columns='location').to_string(**shown_as)}"
-        )

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache as once
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -173,14 +174,14 @@ class _GivenFeatures(Regressor):
 
 
 def _created(requests: Requests, text: Text, defaults: dict[str, object]) -> list[Regressor]:
-    registry = Registry()
+    registry = once(Registry)  # Finding the plugins is slow, and values or instances need none.
     regressors: list[Regressor] = []
     for request in [requests] if isinstance(requests, Mapping) else requests:
         if isinstance(request, Mapping):
             regressors += [_GivenFeatures.of(*named, text) for named in request.items()]
         else:
             regressors.append(
-                registry.create(request, defaults) if isinstance(request, str) else request
+                registry().create(request, defaults) if isinstance(request, str) else request
             )
     for regressor in regressors:
         if not isinstance(regressor, Regressor):

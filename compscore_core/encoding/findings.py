@@ -131,6 +131,8 @@ def analyse_group(
     for contrast in filter(estimates.delta_lls.__contains__, cohort.contrasts):
         added, names = estimates.delta_lls[contrast], ("delta_ll", "delta_ll_low", "delta_ll_high")
         result.scores[contrast.name] |= zip(names, [added.mean, *added.interval()], strict=True)
+        # Tables keep the places of their columns from one release to the next.
+        result.scores[contrast.name]["p_fwe_all"] = result.scores[contrast.name].pop("p_fwe_all")
 
     if len(cohort.recordings) == 1:
         log.warning(

@@ -20,6 +20,6 @@ class WordDuration(Regressor):
                 "seconds, or leave it out."
             )
         seconds = pd.to_numeric(annotations["duration"], errors="coerce").astype(float)
-        has_word = [bool(word) for word in text.words]
+        has_word = pd.Series(text.words) != ""
         # Rounded, so that equal durations that were worked out from times are equal.
-        return pd.DataFrame({"word_duration": seconds.where(has_word).round(6)})
+        return pd.DataFrame({"word_duration": seconds.where(has_word & (seconds >= 0)).round(6)})

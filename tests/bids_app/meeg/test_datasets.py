@@ -150,7 +150,7 @@ def test_brainvision_runs_with_a_textgrid_each(app, tmp_path):
     asked = ("--compare", "word_length", "word_rate", "--between", "age")
     said = app(root, out, "group", *asked)
     assert "those of biosemi128 are used" in said.err
-    assert re.search("word_length: a cluster of 1 channels? around A1", said.out)
+    assert re.search("word_length: a cluster of 1 channel? around A1", said.out)
     table = pd.read_table(out / "group/task-listening_scores.tsv")
     assert table.query("p_fwe <= 0.01")["location"].tolist() == ["A1"]
     assert table["n_participants"].eq(4).all()

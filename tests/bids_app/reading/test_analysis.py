@@ -162,7 +162,7 @@ def test_one_long_text_is_cut_into_runs_as_in_python(app, tmp_path, out):
     table = simulated_reader(1, 40).assign(passage=1)
     save(tmp_path / "bids", "sub-1_task-read", table)
     app(tmp_path / "bids", out, "participant", *QUICK)
-    assert "p_fwe_family" in app(tmp_path / "bids", out, "group").out
+    assert "p_fwe_all" in app(tmp_path / "bids", out, "group").out
     text = Text(table.drop(columns=["GD", "TRT"]))
     expected = analyse_reading(text, {"1": table}, [QUICK[1]], n_permutations=39)
     assert expected.scores["p_fwe"].tolist() == [1 / 40] * 2
