@@ -1,19 +1,21 @@
 """Alice's real words, sound and fMRI (Brennan et al. 2016), from which fMRI's worlds are made."""
 
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
-from compscore_core import Text, regressor_table
+from compscore_core import Text, analyse_fmri, regressor_table
 
 from ..measuring import DATA
 from ..texts import WORDS
 
 TR = 2.0
 CACHE = Path("~/.cache/compscore-benchmarks")
+# The check of timing stops about one null study in 400. Those are analysed all the same.
+analyse = partial(analyse_fmri, keep_timing=True)
 
 
 @cache

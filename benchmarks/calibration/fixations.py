@@ -8,7 +8,7 @@ while their recordings still follow one text.
 import numpy as np
 from scipy import interpolate, ndimage, stats
 
-from compscore_core import FmriRun, Text, analyse_fmri
+from compscore_core import FmriRun, Text
 
 from . import alice
 from .judging import covered
@@ -51,7 +51,7 @@ def nothing(random: np.random.Generator) -> Outcomes:
         for k, series in enumerate(alice.background(random, N_READERS))
     }
     text = Text(alice.text().table.head(N_WORDS))
-    p = analyse_fmri(text, people, ["word-rate"]).scores["p_fwe"]
+    p = alice.analyse(text, people, ["word-rate"]).scores["p_fwe"]
     return {Cell("the rate of fixations", "false positive"): passes(p)}
 
 
@@ -65,7 +65,7 @@ def surprisal_moves_the_eyes(random: np.random.Generator) -> Outcomes:
         for k, series in enumerate(alice.background(random, N_READERS))
     }
     text = Text(alice.text().table.head(N_WORDS))
-    result = analyse_fmri(text, people, {"surprisal": surprisal, "planted": planted})
+    result = alice.analyse(text, people, {"surprisal": surprisal, "planted": planted})
     p = result.scores.set_index("model")["p_fwe"]
     test = "surprisal, and a planted column"
     return {

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage, sparse, stats
+from scipy import ndimage, signal, sparse, stats
 
-from compscore_core import FmriResult, FmriRun, Text, analyse_fmri
+from compscore_core import FmriResult, FmriRun, Text
 
 from . import alice
 from .judging import all_covered, covered
@@ -37,7 +37,7 @@ def significant(result: FmriResult, where: str, p: str = "p_fwe") -> bool:
 
 def nothing(random: np.random.Generator) -> Outcomes:
     people = listeners(alice.background(random, N_PEOPLE))
-    result = analyse_fmri(alice.text(), people, ["word-rate", "frequency", "signal"])
+    result = alice.analyse(alice.text(), people, ["word-rate", "frequency", "signal"])
     return {
         Cell("word rate", FALSE): significant(result, "model == 'word_rate'"),
         Cell("intensity, a signal", FALSE): significant(result, "model == 'intensity'"),
@@ -49,7 +49,7 @@ def controls_alone(random: np.random.Generator) -> Outcomes:
     idle = {f"idle{k}": column for k, column in enumerate(alice.unrelated(random, 8).T)}
     layers = alice.columns("ffn").to_numpy()
     regressors = [real("surprisal", "entropy") | {"ffn": layers} | idle, "signal"]
-    result = analyse_fmri(
+    result = alice.analyse(
         alice.text(), listeners(alice.with_controls(random, N_PEOPLE)), regressors
     )
     effects = result.effects.query("model == 'surprisal'")
@@ -79,7 +79,7 @@ def surprisal_in_one_region(random: np.random.Generator) -> Outcomes:
     people = listeners(series)
     traits = {"group": np.where(is_noisy, "a", "b"), "age": is_noisy + random.random(len(people))}
     names = ["surprisal", "entropy"]
-    result = analyse_fmri(
+    result = alice.analyse(
         alice.text(), people, [real(*names)], compare=names, between=pd.DataFrame(traits, people)
     )
     pair, between = result.comparisons, result.between.query("quantity == 'effect'")
@@ -109,7 +109,7 @@ def equal_models(random: np.random.Generator) -> Outcomes:
     series[in_group, :, 1] += 3 * STRENGTH * alice.response(values["c"])
     people = listeners(series)
     traits = {"group": in_group, "shuffled": np.arange(N_PEOPLE) // 2 % 2 == 1}
-    result = analyse_fmri(
+    result = alice.analyse(
         alice.text(),
         people,
         [values],
@@ -146,7 +146,7 @@ def two_tasks(random: np.random.Generator) -> Outcomes:
             signals=alice.sound().loc[start - 20 : stop].rename(lambda t, s=start: t - s + 20),
         )
         text = Text(alice.text().table[heard])
-        results.append(analyse_fmri(text, people, [{n: x[heard] for n, x in values.items()}]))
+        results.append(alice.analyse(text, people, [{n: x[heard] for n, x in values.items()}]))
     found = results[0].compare_with(results[1])
     equal = found.query("model == 'a' and location != 1")
     return {
@@ -174,7 +174,7 @@ def wide_baseline(random: np.random.Generator) -> Outcomes:
     (series, states), planted = wide_world(random, 1200), alice.unrelated(random)[:, 0]
     series[..., 0] += alice.response(planted)
     regressors = [real("surprisal") | {"planted": planted}]
-    result = analyse_fmri(alice.text(), listeners(series), regressors, baseline={"states": states})
+    result = alice.analyse(alice.text(), listeners(series), regressors, baseline={"states": states})
     effects = result.effects.query("model == 'surprisal'")
     return {
         Cell("surprisal, and a planted column", FALSE): significant(result, "model == 'surprisal'"),
@@ -185,7 +185,7 @@ def wide_baseline(random: np.random.Generator) -> Outcomes:
 
 def wide_rival(random: np.random.Generator) -> Outcomes:
     series, states = wide_world(random, 300)
-    result = analyse_fmri(
+    result = alice.analyse(
         alice.text(),
         listeners(series),
         [real("surprisal")],
@@ -212,7 +212,7 @@ def copies(random: np.random.Generator) -> Outcomes:
         people[str(k)] = [
             FmriRun(y, offsets, alice.TR, stimulus=f"copy{k % 4}", signals=alice.sound())
         ]
-    result = analyse_fmri(Text(pd.concat(parts)), people, [values, "signal"])
+    result = alice.analyse(Text(pd.concat(parts)), people, [values, "signal"])
     return {
         Cell("surprisal", FALSE): significant(result, "model == 'surprisal'"),
         Cell("surprisal", COVERAGE): covered(result.effects.query("model == 'surprisal'")),
@@ -238,10 +238,24 @@ def own_cleaning(random: np.random.Generator) -> Outcomes:
             signals=alice.sound(),
         )
         people[str(k)] = [run]
-    result = analyse_fmri(alice.text(), people, [real("surprisal")])
+    result = alice.analyse(alice.text(), people, [real("surprisal")])
     return {
         Cell("surprisal", FALSE): significant(result, "model == 'surprisal'"),
         Cell("surprisal", COVERAGE): covered(result.effects),
+    }
+
+
+def band_passed(random: np.random.Generator) -> Outcomes:
+    """As XCP-D filters a series. The controls' responses are stronger than in the other worlds."""
+    series = alice.with_controls(random, 6) + 0.6 * alice.control_responses().sum(1, keepdims=True)
+    butterworth = signal.butter(2, (0.01, 0.08), "bandpass", fs=1 / alice.TR, output="sos")
+    series = signal.sosfiltfilt(butterworth, series, axis=1, padtype="constant")
+    people = listeners(series, band=(0.01, 0.08), filter_order=2)
+    alike = alice.columns("word-length").to_numpy()[:, 0] + alice.unrelated(random)[:, 0]
+    result = alice.analyse(alice.text(), people, [real("surprisal") | {"alike": alike}])
+    return {
+        Cell("surprisal", FALSE): significant(result, "model == 'surprisal'"),
+        Cell("a look-alike of length", FALSE): significant(result, "model == 'alike'"),
     }
 
 
@@ -259,7 +273,7 @@ def unlike_the_model(random: np.random.Generator) -> Outcomes:
         alice.response(stats.zscore(pause.clip(0, 1))),
     ]
     series += 0.3 * rate[:, None] + STRENGTH * np.column_stack(drives)
-    result = analyse_fmri(alice.text(), listeners(series), [real("surprisal", "entropy")])
+    result = alice.analyse(alice.text(), listeners(series), [real("surprisal", "entropy")])
     return {
         Cell(name, FALSE): significant(result, f"model == '{name}'")
         for name in ("surprisal", "entropy")
@@ -276,7 +290,7 @@ def cortex(random: np.random.Generator) -> Outcomes:
     planted = alice.unrelated(random)[:, 0]
     series[..., 3:9, 3:9] += 3 * STRENGTH * alice.response(planted)[:, None, None]
     line = sparse.eye_array(20, k=1)
-    result = analyse_fmri(
+    result = alice.analyse(
         alice.text(),
         listeners(series.reshape(4, -1, 400)),
         [real("surprisal") | {"planted": planted}],
@@ -299,6 +313,7 @@ WORLDS = [
     World("the controls alone", controls_alone),
     World("the controls, by other response shapes and curves; pauses", unlike_the_model),
     World("the controls; each run is cleaned in its own way", own_cleaning),
+    World("the controls; the series were filtered beforehand", band_passed),
     World("the controls; the story has four transcripts", copies),
     World("the controls, on a simulated cortex", cortex),
     World("surprisal in one region", surprisal_in_one_region),

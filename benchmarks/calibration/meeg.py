@@ -87,6 +87,17 @@ def word_rate_alone(random: np.random.Generator) -> Outcomes:
     }
 
 
+def curves_and_gaps(random: np.random.Generator) -> Outcomes:
+    """Only rare words have an N400. The P2 is smaller the sooner a word follows another."""
+    story = Excerpt.drawn(random)
+    rarity = stats.zscore(np.minimum(story.values("frequency"), 0) ** 2)
+    recovery = 1 - np.exp(-np.diff(story.onsets, prepend=-np.inf) / 0.3)
+    series = eeg.noises(random, 1) + 10 * at("Fz", "Cz") * response(story.onsets, recovery, P2)
+    series += 3 * at("Pz") * response(story.onsets, rarity, n400())
+    people, surprisal = listeners(series, story.onsets), story.values("surprisal")
+    return null_cells(analyse_meeg(story.text, people, {"surprisal": surprisal}), "surprisal")
+
+
 def intensity_alone(random: np.random.Generator) -> Outcomes:
     story = Excerpt.drawn(random)
     series = eeg.noises(random, 1) + 40 * at("Fz", "Cz") * following(story.intensity, P2)
@@ -239,6 +250,7 @@ def two_groups(random: np.random.Generator) -> Outcomes:
 
 WORLDS = [
     World("word rate alone, also beyond the lags", word_rate_alone),
+    World("a curve of frequency, and the time since the word before", curves_and_gaps),
     World("Alice's intensity alone", intensity_alone),
     World("intensity, from files that are near-copies, with no words", signals_without_words),
     World(

@@ -23,13 +23,13 @@ import pandas as pd
 from scipy import fft, sparse, special
 
 from ..encoding.group import NullDistribution
-from ..encoding.partialling import beyond_reference
 from ..encoding.permutation import ALPHA, Inference, check_memory
 from ..encoding.terms import Contrast, Terms
 from ..progress import track
 from ..stimuli import Stimuli
 from ..threads import Spread, in_threads
 from ..timeseries.hearings import hearings
+from ..timeseries.rolled_values import rolled_values
 from ..timeseries.run import Run
 from .copies import Fullest, fullest_hearings
 from .hearings import cut_to_words, has_marks, samples_of, stimulus_series
@@ -141,8 +141,9 @@ class LagRotation:
         A rolled copy is then no larger than what the baseline leaves of the real column.
         """
         parts = [self.values[list(contrasts[0].reference.columns)]]
+        runs = [run for person in self.participants for run in person.runs]
         for contrast in contrasts:
-            left = beyond_reference(self.values, contrast)[list(contrast.model.columns)]
+            left = rolled_values(self.values, contrast, runs)
             parts.append(pd.DataFrame(_orthonormal(left.to_numpy(float)), left.index, left.columns))
         return pd.concat(parts, axis=1)
 

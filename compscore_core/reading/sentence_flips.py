@@ -19,13 +19,13 @@ from ..encoding.effects import extended
 from ..encoding.group import NullDistribution
 from ..encoding.partialling import MOST_COLUMNS
 from ..encoding.permutation import ALPHA, Inference, check_memory
+from ..encoding.splines import natural_spline
 from ..encoding.terms import Contrast, Terms
 from ..errors import UsageError, listed
 from ..progress import track
 from ..threads import Spread, in_threads
 from .design import spillover_design, usable_parts
 from .sample import Sample, noise_ceilings, word_means
-from .smooths import natural_spline
 from .units import drifts, for_tests, has_passages
 
 log = logging.getLogger("compscore")

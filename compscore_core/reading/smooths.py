@@ -6,27 +6,18 @@ the spline's weights, so it gets the interval that a slope does.
 
 import numpy as np
 import pandas as pd
-import scipy
 
 from ..columns import Model
 from ..encoding.effects import SUM, least_squares
 from ..encoding.estimates import Cohort, block_shares
 from ..encoding.partialling import values_to_fit
+from ..encoding.splines import KNOTS, natural_spline
 from ..encoding.terms import Contrast
 from ..encoding.variance import FITTED_ONCE, Departures, Tally
 from ..progress import track
 
 COLUMNS = ["model", "location", "lag", "value", "effect", "ci_low", "ci_high"]
-_KNOTS, _POINTS = (0, 0.25, 0.5, 0.75, 1), 25
-
-
-def natural_spline(x: np.ndarray, at: np.ndarray) -> np.ndarray:
-    """A natural cubic spline with knots at the quartiles and ends of ``x``: (points, curves).
-
-    With a constant, its curves span the spline. ``x`` needs two different values.
-    """
-    knots = np.unique(np.quantile(x, _KNOTS))
-    return scipy.interpolate.CubicSpline(knots, np.eye(len(knots)), bc_type="natural")(at)[:, 1:]
+_POINTS = 25
 
 
 def smooth_table(cohort: Cohort, values: pd.DataFrame, read: pd.Index) -> pd.DataFrame:
@@ -42,7 +33,7 @@ def smooth_table(cohort: Cohort, values: pd.DataFrame, read: pd.Index) -> pd.Dat
         x = column[read].dropna().to_numpy()
         # The lags of a counter, such as position, repeat it, so their curves cannot be told apart.
         is_counter = 2 * np.count_nonzero(np.diff(x) == 1) > len(x)
-        if len(contrast.model.columns) == 1 and len(set(x)) >= 2 * len(_KNOTS) and not is_counter:
+        if len(contrast.model.columns) == 1 and len(set(x)) >= 2 * len(KNOTS) and not is_counter:
             low, high = np.quantile(x, [0.01, 0.99])
             points, mean = np.linspace(low, high, _POINTS), natural_spline(x, x).mean(0)
             basis = np.nan_to_num(natural_spline(x, column.to_numpy()) - mean)

@@ -15,11 +15,11 @@ import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
+from ..encoding.splines import natural_spline
 from ..errors import UsageError, listed
 from ..stimuli import Stimuli
 from ..text import changes
 from .sample import PASSAGE, RUN, SENTENCE, Sample
-from .smooths import natural_spline
 
 log = logging.getLogger("compscore")
 

@@ -15,7 +15,6 @@ from scipy import sparse, special
 
 from ..columns import Model
 from ..encoding.group import NullDistribution
-from ..encoding.partialling import beyond_reference
 from ..encoding.permutation import ALPHA, Inference, check_memory
 from ..encoding.terms import Contrast, Terms
 from ..errors import listed
@@ -28,6 +27,7 @@ from .pooled_baseline import PooledBaseline
 from .pooled_design import PooledDesign
 from .pooling import noise_ceilings, pool_runs
 from .readers import ReaderBaseline, ReaderRolls, Readers
+from .rolled_values import rolled_values
 from .rolls import Rollable, Rolls
 from .run import Run
 from .tiers import across_tiers
@@ -104,7 +104,7 @@ class Rotation:
         by_word = Rollable(self.values, self.stimuli, contrast.model).varies_by_word
         if not (by_word or contrast.reference.bands):
             return self.values
-        return beyond_reference(self.values, contrast, partial(across_tiers, self._runs))
+        return rolled_values(self.values, contrast, self._runs, partial(across_tiers, self._runs))
 
     def distributions(
         self, contrasts: Sequence[Contrast], inference: Inference, spread: Spread = in_threads
