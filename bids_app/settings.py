@@ -110,7 +110,10 @@ class Settings:
         options = ("annotations", "transcript", "trees", "audio", "run_map", "word_tier")
         given = {name: getattr(self, name) for name in (*options, "word_columns")}
         lists = {name: v if isinstance(v, tuple) else (v,) for name, v in given.items() if v}
-        return {name: [getattr(v, "name", v) for v in values] for name, values in lists.items()}
+        return {
+            name: [v.name if isinstance(v, Path) else str(v) for v in values]
+            for name, values in lists.items()
+        }
 
     @property
     def shared(self) -> dict[str, object]:

@@ -273,7 +273,7 @@ class Sounds:
         sharing = defaultdict(list)
         for run, playing in found.items():
             sharing[playing.track.key, playing.start].append(run)
-        shifts = {}
+        shifts: dict[RecordedRun, float] = {}
         for runs in sharing.values():
             offsets = [mapped[run] for run in runs]
             usual = 0.0 if 0 in offsets else statistics.mode(offsets)

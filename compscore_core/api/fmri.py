@@ -116,9 +116,9 @@ def analyse_fmri(
 
     ``baseline`` adds to the default ``controls``, among which is frequency in ``language``.
     ``adjacency`` is a dense or sparse locations × locations matrix, and turns on the cluster test.
-    ``compare`` names the models of one
-    comparison, or is a list of such lists. ``between`` has a row for each participant, and a column
-    for each group label or trait. The other keywords are the commands' options.
+    ``compare`` names the models of one comparison, or is a list of such lists. ``between`` has a
+    row for each participant, and a column for each group label or trait. The other keywords are
+    the commands' options.
 
     Where the words' times are clearly wrong it raises `TimingError`, unless ``keep_timing``.
     """
@@ -257,7 +257,7 @@ def _band(given: FmriRun, run: Run, place: str) -> Band | None:
     if given.band is None and given.filter_order is None:
         return None
     try:
-        low, high = given.band or ()
+        low, high = list(given.band or [])
         band = Band(float(low or 0), float(high or np.inf), given.filter_order)
     except (TypeError, ValueError):
         raise DataError(f"Give band of {place} in Hz, as in band=(0.01, 0.08).") from None

@@ -88,8 +88,18 @@ class Between:
         least_p: float | None,
         span: float = 1.0,
     ) -> "Between":
-        labels = (variable, *pair, what.model, what.name, what.lags, what.units)
-        return cls(*labels, test, least_p, what.largest / span)
+        return cls(
+            variable=variable,
+            a=pair[0],
+            b=pair[1],
+            model=what.model,
+            quantity=what.name,
+            lags=what.lags,
+            units=what.units,
+            test=test,
+            least_p=least_p,
+            yardstick=what.largest / span,
+        )
 
     @property
     def permuted(self) -> bool:

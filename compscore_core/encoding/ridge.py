@@ -56,8 +56,9 @@ class Ridge:
         columns = np.split(design.astype(np.float64), starts, axis=1)
         # Ridge gives the same fit in any orthonormal basis of a band's rows. So a band that is
         # wider than the design is long is fitted in one, with only as many columns as rows.
-        self._axes = [None] + [
-            np.linalg.qr(band.T)[0] if band.shape[1] > len(band) else None for band in columns[1:]
+        self._axes = [
+            np.linalg.qr(x.T)[0] if is_band and x.shape[1] > len(x) else None
+            for is_band, x in enumerate(columns)
         ]
         columns = [
             x if axes is None else x @ axes for x, axes in zip(columns, self._axes, strict=True)

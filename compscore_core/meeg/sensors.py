@@ -203,9 +203,9 @@ def _neighbours(sensors: Sensors, kind: str) -> np.ndarray:
     with suppress(ValueError, RuntimeError), mne.use_log_level("error"):
         graph, names = mne.channels.find_ch_adjacency(sensors.info(), kind)
         rows = {plain_name(name): row for row, name in enumerate(names)}
-        order = [rows.get(plain_name(name)) for name in sensors.names]
+        order = [rows.get(plain_name(name), -1) for name in sensors.names]
         # It guesses a helmet's template from the number of sensors, and may guess wrongly.
-        if None not in order:
+        if -1 not in order:
             return graph.toarray()[np.ix_(order, order)] != 0
     positions = sensors.table[_PLACE[:3]].to_numpy(float).round(4)
     places, at = np.unique(positions, return_inverse=True, axis=0)
