@@ -132,7 +132,8 @@ def equal_models(random: np.random.Generator) -> Outcomes:
 def two_tasks(random: np.random.Generator) -> Outcomes:
     """The tasks are the story's halves. Model a is planted in both, and b in the first alone."""
     values = dict(zip("ab", alice.unrelated(random, 2).T, strict=True))
-    series, half = 100 + alice.with_controls(random, N_PEOPLE), len(alice.times()) // 2
+    series = 100 + np.dstack([alice.with_controls(random, N_PEOPLE) for _ in range(10)])
+    half = len(alice.times()) // 2
     series[..., 0] += STRENGTH * alice.response(values["a"])
     series[:, :half, 1] += 3 * STRENGTH * alice.response(values["b"])[:half]
     results = []
@@ -318,7 +319,7 @@ WORLDS = [
     World("the controls, on a simulated cortex", cortex),
     World("surprisal in one region", surprisal_in_one_region),
     World("two models alike, and a third in one group", equal_models),
-    World("one model in both tasks, and another in one", two_tasks),
+    World("one model in both tasks, and another in one; 60 regions", two_tasks),
     World("a baseline of 1,200 hidden components", wide_baseline),
     World("300 hidden components, which are compared", wide_rival),
 ]

@@ -18,7 +18,7 @@ import pandas as pd
 from scipy import sparse
 
 from ..errors import DataError, UsageError, listed
-from .differences import Difference, Interval, MaximumTest, Observed, flip_test
+from .differences import Difference, Interval, MaximumTest, Observed, difference_test
 from .effects import SUM
 from .estimates import Cohort, Estimates, estimate
 from .permutation import ALPHA, Inference, check_memory
@@ -63,7 +63,7 @@ class Between:
     """A model's `gain` or `effect` in group ``a`` minus that in ``b``, at each of ``lags``.
 
     For a trait that is a number, ``a`` and ``b`` are None, and the difference is for one unit more.
-    ``least_p`` is the smallest that its permutations could give; None where signs were flipped.
+    ``least_p`` is the smallest that its permutations could give; None where the texts differ.
     ``yardstick`` is a difference as large as the quantity itself: for a number, over 2 of its SD.
     """
 
@@ -166,7 +166,7 @@ def between_tasks(
     """Compare two tasks at the locations of the first. People who did both are paired by name."""
     places, shared = second.locations.get_indexer(first.locations), first.shared_with(second)
     differences = (ours.values.minus(theirs.values.at(places)) for ours, theirs in shared)
-    tests = flip_test(differences, inference, first.adjacency)
+    tests = difference_test(differences, inference, first.adjacency)
     return [
         Between.of("task", names, quantity, test, None)
         for (quantity, _), test in zip(shared, tests, strict=True)
@@ -212,7 +212,7 @@ def _between_texts(
     }
     tested = [((a, b), *both) for a, b in pairs for both in groups[a].shared_with(groups[b])]
     differences = (ours.values.minus(theirs.values) for _, ours, theirs in tested)
-    tests = flip_test(differences, inference, cohort.null.adjacency)
+    tests = difference_test(differences, inference, cohort.null.adjacency)
     return [
         Between.of(str(trait.name), pair, quantity, test, None)
         for (pair, quantity, _), test in zip(tested, tests, strict=True)

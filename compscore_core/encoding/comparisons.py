@@ -16,7 +16,7 @@ from ..columns import Model
 from ..errors import UsageError, listed
 from ..threads import Spread
 from .clusters import Cluster, rotation_clusters
-from .differences import COLUMNS, Difference, flip_test
+from .differences import COLUMNS, Difference, difference_test
 from .estimates import Cohort, Estimates
 from .permutation import ALPHA, Inference
 from .terms import Contrast, Terms
@@ -131,7 +131,7 @@ def compare(
             "those, compare at most %d at a time.",
             *(len(names), listed(names, 3), MOST_PARTITIONED),
         )
-    tests = flip_test(
+    tests = difference_test(
         (gains[a].minus_paired(gains[b], estimates.differences[a, b]) for a, b in models.pairs),
         inference,
         null.adjacency if uniques else None,

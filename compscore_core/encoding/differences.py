@@ -87,24 +87,22 @@ class MaximumTest:
         )
 
 
-def flip_test(
+def difference_test(
     differences: Iterable[Variation], inference: Inference, adjacency: sparse.csr_array | None
 ) -> list[Difference]:
-    """Test whether each difference is 0, corrected over all of them and their entries.
-
-    Each draw flips the signs of the participants' and of the blocks' departures independently.
-    """
+    """Test whether each difference is 0, corrected over all of them and their entries."""
     test, n_draws = MaximumTest(inference, adjacency), inference.n_permutations
     for variation in differences:
-        departures, (error, freedom) = variation.standardised_departures(), variation.error()
-        check_memory(n_draws, 16 * sum(departures.shape))
-        random = np.random.default_rng(inference.random_seed)
-        signs = random.choice(np.array([1, -1], np.float32), (n_draws, len(departures)))
-        # The flips know the standard error exactly, so the observed t is put on the normal scale.
+        check_memory(
+            n_draws, 16 * (len(variation.people) + len(variation.text) + variation.mean.size)
+        )
+        null = np.hstack(list(variation.null_draws(n_draws, inference.random_seed)))
+        # The draws are on the normal scale, and so the observed t is put there too.
+        error, freedom = variation.error()
         t = np.where(error == 0, 0, variation.mean / np.where(error > 0, error, np.nan))
         alone = 2 * special.stdtr(freedom, -np.abs(t))
         z = np.sign(t) * -special.ndtri(np.maximum(alone, 1e-300) / 2)
-        test.add(Observed(variation.mean, z, alone, _intervals(variation)), signs @ departures)
+        test.add(Observed(variation.mean, z, alone, _intervals(variation)), null)
     return test.results()
 
 

@@ -15,7 +15,7 @@ the same equal blocks, it gives exactly the above. Where they differ, a block's 
 its own participants depart from the rest. That share of v_p is then in v_t, and counts only there.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -74,26 +74,38 @@ class Variation:
     def simultaneous_interval(self, n_draws: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
         """Intervals that hold all the entries' true values at once, in 95% of studies.
 
-        Each draw weights the departures by normal numbers, which keeps the correlations between
-        entries. The draws' largest |z| then says how far the intervals must reach.
+        The largest |z| of each of the `null_draws` says how far the intervals must reach.
         """
-        departures = self.standardised_departures()
-        weights = np.random.default_rng(seed).standard_normal((n_draws, len(departures)), "f")
-        maxima = np.zeros(n_draws)
-        for start in range(0, departures.shape[1], _ENTRIES_AT_ONCE):
-            z = weights @ departures[:, start : start + _ENTRIES_AT_ONCE]
-            maxima = np.maximum(maxima, np.abs(z, out=z).max(1))
-        return self.interval(critical_value(maxima))
+        largest = [np.abs(z, out=z).max(1) for z in self.null_draws(n_draws, seed)]
+        return self.interval(critical_value(np.max(largest, axis=0)))
 
-    def standardised_departures(self) -> np.ndarray:
-        """(participants + blocks, entries), with squares that sum to 1 for each entry."""
-        (v_p, of_people, _), (error, _) = self.terms(), self.error()
-        scales = [np.sqrt(_ratio(of_people, v_p, 0)), self.text_factor**0.5]
-        parts = [
-            np.multiply(part, scale * _ratio(1, error, 0), dtype=np.float32)
-            for part, scale in zip([self.people, self.text], scales, strict=True)
-        ]
-        return np.nan_to_num(np.vstack([part.reshape(len(part), -1) for part in parts]), False)
+    def null_draws(self, n_draws: int, seed: int) -> Iterator[np.ndarray]:
+        """The z that the entries would have around a true value of 0, in batches (draws, entries).
+
+        Each draw weights the participants' and the blocks' departures by a random direction each,
+        which keeps the correlations between entries. Such a sum is a cosine, with shorter tails
+        than a normal number has. So it is put on the normal scale (Wallace 1959), as a t would be.
+        """
+        (v_p, of_people, of_text), random = self.terms(), np.random.default_rng(seed)
+        variance, parts, directions = of_people + of_text, [], []
+        flatness = np.zeros(self.mean.size)
+        for departures, factor, term in [
+            (self.people, _ratio(of_people, v_p, 0), of_people),
+            (self.text, self.text_factor, of_text),
+        ]:
+            scaled = np.multiply(departures, np.sqrt(_ratio(factor, variance, 0)), dtype=np.float32)
+            parts.append(np.nan_to_num(scaled.reshape(len(scaled), -1), copy=False))
+            weights = random.standard_normal((n_draws, len(scaled)), np.float32)
+            directions.append(weights / np.sqrt(np.square(weights).mean(1, keepdims=True)))
+            flatness += np.ravel(_ratio(term, variance, 0)) ** 2 / (len(scaled) + 2)
+        # The dimensions in which one cosine would have the kurtosis of each entry's sum.
+        dimensions = (_ratio(1, flatness, 4) - 2).clip(2).astype(np.float32)
+        weights = np.hstack(directions)
+        for start in range(0, len(dimensions), _ENTRIES_AT_ONCE):
+            batch = slice(start, start + _ENTRIES_AT_ONCE)
+            sums, n = weights @ np.vstack([part[:, batch] for part in parts]), dimensions[batch]
+            squared_cosines = np.minimum(np.square(sums) / n, 0.999)
+            yield np.copysign(np.sqrt((1.5 - n) * np.log1p(-squared_cosines)), sums)
 
     def minus_paired(self, other: "Variation", squares: np.ndarray) -> "Variation":
         """The difference from another quantity of the very same recordings.

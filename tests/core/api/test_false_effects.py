@@ -43,6 +43,18 @@ def test_a_regressor_gets_no_credit_for_frequency_unless_the_controls_are_minima
     assert full.effects["ci_low"].item() < 0 < full.effects["ci_high"].item()
 
 
+@pytest.mark.parametrize("cause", ["a curve of frequency", "the time to the next word"])
+def test_a_look_alike_gets_no_credit_for_a_curve_but_that_curve_can_be_tested(cause):
+    random = np.random.default_rng(11)
+    frequency = stats.zscore([wordfreq.zipf_frequency(word, "en") for word in WORDS])
+    gaps = np.diff(OFFSETS, append=np.inf).clip(max=1)
+    curve = stats.zscore(np.minimum(frequency, 1) ** 2 if "frequency" in cause else gaps)
+    people = listeners(random, response(curve)[:, None])
+    tested = {"curve": curve, "alike": curve + 1.5 * random.normal(size=N_WORDS)}
+    p = analyse_fmri(TEXT, people, tested, n_permutations=99).scores.set_index("model")["p_fwe"]
+    assert p["curve"] <= 0.05 < p["alike"]
+
+
 @pytest.mark.parametrize("tier", ["words", "samples"])
 def test_a_look_alike_of_a_wide_baseline_has_no_p_effect_or_gain(tier):
     """The baseline has more columns than the scan has volumes."""
@@ -121,12 +133,14 @@ def test_p_fwe_all_takes_each_draws_maximum_within_the_controls_or_the_rest():
     assert (result.scores["p_fwe_all"] > result.scores["p_fwe"]).any()
 
 
-def test_among_many_idle_locations_some_interval_misses_zero_but_no_simultaneous_one():
-    random = np.random.default_rng(8)
-    people = listeners(random, random.normal(size=(N_VOLUMES, 200)), 6)
-    effects = analyse_fmri(TEXT, people, {"x": random.normal(size=N_WORDS)}).effects
-    assert (effects["ci_low"] * effects["ci_high"] > 0).any()
-    assert (effects["ci_low_fwe"] * effects["ci_high_fwe"] < 0).all()
+def test_among_many_idle_locations_some_interval_misses_zero_but_seldom_a_simultaneous_one():
+    missed = 0
+    for random in map(np.random.default_rng, range(8)):
+        people, x = listeners(random, random.normal(size=(N_VOLUMES, 200))), random.normal(size=900)
+        effects = analyse_fmri(TEXT, people, {"x": x}, controls="none", keep_timing=True).effects
+        assert (effects["ci_low"] * effects["ci_high"] > 0).any()
+        missed += (effects["ci_low_fwe"] * effects["ci_high_fwe"] > 0).any()
+    assert missed <= 2
 
 
 def test_groups_of_unequal_noise_differ_only_where_their_scale_is_lost():

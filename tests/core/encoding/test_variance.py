@@ -9,7 +9,7 @@ from scipy import stats
 
 from compscore_core.columns import Model
 from compscore_core.encoding.between import _permuted, _slope, _welch, checked_trait
-from compscore_core.encoding.differences import flip_test
+from compscore_core.encoding.differences import difference_test
 from compscore_core.encoding.effects import least_squares
 from compscore_core.encoding.permutation import Inference
 from compscore_core.encoding.ridge import Folds
@@ -70,7 +70,7 @@ def test_a_difference_that_only_the_text_makes_is_not_significant():
     for seed in range(100):
         rng = np.random.default_rng(seed)
         d = rng.normal(size=20) + rng.normal(size=(30, 20))
-        ours += [flip_test([variation(d)], Inference(199), None)[0].p_fwe[0]]
+        ours += [difference_test([variation(d)], Inference(199), None)[0].p_fwe[0]]
         naive += [stats.ttest_1samp(d.mean(1), 0).pvalue]
     assert np.mean(np.array(ours) <= 0.05) <= 0.05
     assert np.mean(np.array(naive) <= 0.05) > 0.5
@@ -121,3 +121,15 @@ def test_simultaneous_intervals_reach_as_far_as_sidaks_for_the_distinct_location
     variation = tally.variation()
     reach = variation.simultaneous_interval(20_000, 0)[1] / variation.error()[0]
     assert reach == pytest.approx(stats.t.ppf((1 + 0.95 ** (1 / n_distinct)) / 2, 399), rel=0.02)
+
+
+def test_a_difference_in_few_blocks_and_many_locations_is_corrected_for_all_of_them():
+    """Ten blocks span few directions, so plain sign flips would make 500 locations look alike."""
+    rng, tally, shares = np.random.default_rng(0), Tally(1.0), np.full((10, 500), 0.1)
+    values = rng.normal(size=(10, 500))
+    tally.add(
+        "a", Departures(values.mean(0), np.arange(10), shares, (values - values.mean(0)) / 10)
+    )
+    (found,) = difference_test([tally.variation()], Inference(4000), None)
+    reach = (found.ci_high_fwe - found.difference) / stats.sem(values)
+    assert reach == pytest.approx(stats.t.ppf((1 + 0.95 ** (1 / 500)) / 2, 9), rel=0.05)
