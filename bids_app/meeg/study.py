@@ -56,7 +56,6 @@ class MeegStudy:
     ) -> None:
         self.datatype, self.dataset, self.sampling = datatype, dataset, sampling_of(settings)
         self._jobs: dict[ParticipantTask, MeegJob] = {}
-        self._has_offset = settings.stimulus_offset is not None
         version, runs = one_version(select(files, settings.task, settings.session_label))
         if not settings.recordings:
             warn_of_strays(dataset, datatype)
@@ -140,7 +139,7 @@ class MeegStudy:
         return self._jobs[who]
 
     def _open(self, run: RunFile) -> OpenRun:
-        has_offset = self._has_offset or bool(self.pairing and self.pairing.given_offset(run))
+        has_offset = bool(self.pairing and self.pairing.has_offset(run))
         return open_run(self.dataset, run.file, self.datatype, has_offset)
 
     def _check_joins(

@@ -194,9 +194,21 @@ def _are_written_for(dataset: Dataset, file: BidsFile, events: BidsFile) -> bool
         for group in groups:
             if group[0].root != file.root:
                 ours, theirs = (read_table(f.path, ("onset",)) for f in (events, group[0]))
-                onsets = [table.numbers(table.require("onset")) for table in (ours, theirs)]
-                return not np.array_equal(onsets[0], onsets[1], equal_nan=True)
+                return not _keeps_onsets(ours, theirs)
     return True
+
+
+def _keeps_onsets(copy: Table, original: Table) -> bool:
+    """Whether events were copied, though rows may have been added or dropped, and times rounded.
+
+    Any cut moves the last event, even where evenly spaced ones fall on each other's onsets.
+    """
+    ours, theirs = (table.numbers(table.require("onset")) for table in (copy, original))
+    ours, theirs = np.unique(ours[~np.isnan(ours)]), np.unique(theirs[~np.isnan(theirs)])
+    if not (len(ours) and len(theirs)):
+        return False
+    is_kept = ours.searchsorted(theirs + 0.001) > ours.searchsorted(theirs - 0.001)
+    return bool(is_kept[-1] and 2 * is_kept.sum() > min(len(ours), len(theirs)))
 
 
 @dataclass(frozen=True)

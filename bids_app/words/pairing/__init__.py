@@ -92,7 +92,7 @@ class Pairing:
         )
         if paths:
             self._sections = self._read_annotations(paths, runs)
-            stated = filter(self._has_offset, self._sections)
+            stated = filter(self.has_offset, self._sections)
             self._playbacks.warn_of_starts({run: self.given_offset(run) for run in stated})
         elif self._playbacks.moves_words:
             option = "--offset-from-events" if sources.offset_from_events else "--start-event"
@@ -112,6 +112,10 @@ class Pairing:
                 self._stimuli,
             )
         self._transcripts.report_unused()
+
+    def has_offset(self, run: RecordedRun) -> bool:
+        """Whether the run map or --stimulus-offset gives the run an offset, even 0."""
+        return self._sources.offset is not None or self._entries[run].offset is not None
 
     def given_offset(self, run: RecordedRun) -> float:
         """The seconds that the run map, or else --stimulus-offset, adds to the run's words."""
@@ -161,7 +165,7 @@ class Pairing:
                 raise self._failures[run]
         ends = dict(zip(runs, lengths, strict=True)) if lengths else {}
         for run in runs:
-            if not (self.follows_events or self._has_offset(run)):
+            if not (self.follows_events or self.has_offset(run)):
                 sections = [section for section, _ in self._sections[run]]
                 self._playbacks.check_clock(run, sections, ends.get(run))
         chosen = {run: self._sections[run] for run in runs if run in self._heard_all}
@@ -204,9 +208,6 @@ class Pairing:
         """Several stories in one run were each moved to their own start already."""
         starts = self._playbacks.starts(run)
         return self.given_offset(run) + (starts[0] if len(starts) == 1 else 0.0)
-
-    def _has_offset(self, run: RecordedRun) -> bool:
-        return self._sources.offset is not None or self._entries[run].offset is not None
 
     def _starts(self, runs: Iterable[RecordedRun]) -> set[int]:
         return {start for run in runs for _, start in self._sections.get(run, ())}
