@@ -25,6 +25,9 @@ from .output.layout import ParticipantTask
 from .reading.participant import ReadingJob
 from .reading.stored import ReadingReceipt
 
+# These regressors only read their values, so that is the way to learn their width.
+_ONLY_READ = ("features", "column")
+
 
 def check_participants(
     jobs: Sequence[object],
@@ -75,7 +78,11 @@ def _widths(regressor: Regressor, text: Text, cache: Cache) -> list[int]:
     """The columns of each of a regressor's models. Where nothing tells, that is one of one."""
     if isinstance(regressor, SignalRegressor) or not len(text):
         return [1]
-    if (table := cache.get(cache_key(regressor, text))) is not None:
+    table = cache.get(cache_key(regressor, text))
+    if table is None and regressor.name in _ONLY_READ:
+        table = regressor.compute(text)
+        table.attrs = {"Details": table.attrs}
+    if table is not None:
         return [len(model.columns) for model in grouped(regressor, table)[1]]
     if not (isinstance(regressor, LanguageModelRegressor) and regressor.layered):
         return [1]
