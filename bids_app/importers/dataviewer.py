@@ -286,9 +286,10 @@ def _located(fixations: pd.DataFrame, areas: pd.DataFrame, offset: int | None) -
         )
     if shift and offset is None:
         log.info("The fixations' area ids fit IA_ID %+d, and are read so.", shift)
+    # The measures that are reported for characters give none for words.
+    fate = "have no measures" if areas["_is_part"].any() else "keep only the reported measures"
     _warn_of_trials(
-        misfits[shift],
-        "have fixations that do not fit their interest areas, and keep only the reported measures",
+        misfits[shift], f"have fixations that do not fit their interest areas, and {fate}"
     )
     found = located[shift]
     is_lost = found.set_index(_TRIAL).index.isin(misfits[shift].set_index(_TRIAL).index)
