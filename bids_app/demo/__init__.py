@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from compscore_core.columns import standardised
+from compscore_core.controls import listening_controls
 from compscore_core.digests import content_digest
 from compscore_core.errors import UsageError
 from compscore_core.files import read_json, write_json
 
+from ..controls import timed_text
 from ..group import run_group
 from ..participant import run_participant
 from ..requests import RegressorRequests
@@ -92,14 +94,16 @@ def _simulate(dataset: Path, requests: RegressorRequests, composition: str, seed
     for path in simulation.write_words(dataset, story):
         for part in read_annotation(path):
             stimuli.add(part, path.stem)
-    text = stimuli.assemble(None).text
-    names = (composition, "surprisal", "word-rate", "probability", "word-length")
-    computed = requests.compute(text, requests.create(names))
-    values = standardised(pd.concat([columns.table for columns in computed], axis=1))
-    middle = computed[0].table.columns[computed[0].table.shape[1] // 2]
+    words = stimuli.assemble(None)
+    planted = requests.create((composition, "surprisal", "probability"))
+    controls = requests.create(listening_controls("full", words.text, ()))
+    computed = requests.compute(timed_text(words, controls), planted + controls)
+    tables = [standardised(columns.table) for columns in computed]
+    values, baseline = pd.concat(tables, axis=1), pd.concat(tables[len(planted) :], axis=1)
+    middle = tables[0].columns[tables[0].shape[1] // 2]
     values["composition"] = values[middle]
     log.info("Simulating the recordings.")
-    simulation.write_listening(dataset, story, values[list(simulation.PLACES)], random)
-    simulation.write_reading(dataset, text.table, values, random)
+    simulation.write_listening(dataset, story, simulation.beyond(values, baseline), random)
+    simulation.write_reading(dataset, words.text.table, values, random)
     eeg.write_eeg(dataset, story, values, random)
     return int(middle.removeprefix("composition_L"))

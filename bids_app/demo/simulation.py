@@ -29,6 +29,9 @@ PARCELS = [parcel for parcel, _ in PLACES.values()] + ["visual", "motor"]
 # Milliseconds for each standard deviation of a column.
 READING_EFFECTS = {"word_length": 25.0, "probability": -20.0}
 _RADIUS = 11.0
+# A response's standard deviation, where one person's noise has 1. That is far more than a brain's,
+# since `--compare` has only six minutes of text to go by.
+_RESPONSE = 1.5
 SIMULATED = {"Description": "Simulated by `compscore demo`. No one was recorded."}
 
 
@@ -36,6 +39,18 @@ def patch(model: str) -> np.ndarray:
     """The left hemisphere's vertices that respond to a model."""
     distance = np.linalg.norm(fsaverage5("pial")[0][:FSAVERAGE5] - PLACES[model][1], axis=1)
     return np.flatnonzero(distance < _RADIUS)
+
+
+def beyond(values: pd.DataFrame, controls: pd.DataFrame) -> pd.DataFrame:
+    """The columns of `PLACES`, each less what the other ``controls`` explain of it.
+
+    Most of surprisal goes with length and frequency, and a response to that part counts as theirs.
+    """
+    planted = {}
+    for name in PLACES:
+        others = controls.drop(columns=name, errors="ignore")
+        planted[name] = values[name] - others @ np.linalg.lstsq(others, values[name])[0]
+    return pd.DataFrame(planted)
 
 
 def write_words(root: Path, chapters: list[pd.DataFrame]) -> list[Path]:
@@ -90,14 +105,14 @@ def write_reading(
 
 
 def _responses(chapters: list[pd.DataFrame], planted: pd.DataFrame) -> Iterator[np.ndarray]:
-    """Each run's response to each planted column: (volumes, columns), of deviation 0.6."""
+    """Each run's response to each planted column: (volumes, columns)."""
     start = 0
     for chapter in chapters:
         offsets = (chapter["onset"] + chapter["duration"]).to_numpy()
         rows = np.arange(start, start := start + len(chapter))
         run = Run(rows, offsets, TR, 0.0, int(offsets[-1] / TR) + 8)
         response = convolution(run, len(planted), "spm") @ planted.to_numpy()
-        yield 0.6 * response / response.std(0)
+        yield _RESPONSE * response / response.std(0)
 
 
 def _noise(

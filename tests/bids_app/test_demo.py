@@ -22,8 +22,7 @@ def test_the_demo_finds_what_it_planted(tools, tiny_model, tmp_path, blank_figur
     assert re.search(r"surprisal +-2.0 µV at Pz, 0.40 s +-1.\d µV at Pz, 0.41 s", said)
     assert "All data are simulated" in said
     wins = set(re.findall(r"--compare: (\w+) predicts better than \w+ at (\w+)", said))
-    assert wins
-    assert wins <= {("composition", "frontal"), ("surprisal", "temporal")}
+    assert wins == {("composition", "frontal"), ("surprisal", "temporal")}
 
     edited = next(tmp_path.glob("dataset/sub-01/beh/*.tsv"))
     edited.write_text("mine")
