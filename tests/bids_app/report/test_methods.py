@@ -4,14 +4,18 @@ import shutil
 from dataclasses import fields
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from msgspec.structs import replace
 
+from bids_app import demo
 from bids_app.modalities import modality_of
 from bids_app.output.analysis import Analysis
 from bids_app.presets.preset import load_preset
 from bids_app.report.pages import Report
 from bids_app.settings import Settings
+from compscore_core.columns import Model
 
 EEG = {"lags": [-0.1, 0.8], "band": [0.5, 8], "resample": 64, "controls": "full"}
 # For each setting: the kind of study, a value, and what the paragraph must then say.
@@ -123,6 +127,48 @@ def test_what_was_left_out_is_counted(parcels):
     assert "Words without a time gave context alone (1 a run)" in text
     assert "constant or missing were left out (1 a participant)" in text
     assert not any(word in text for word in ("clusters", "run map", "near-copies"))
+
+
+@pytest.mark.parametrize("datatype", ["func", "eeg"])
+def test_the_splines_are_stated_where_the_controls_have_them(parcels, monkeypatch, datatype):
+    found = Analysis.find(parcels)
+    group = found.group_receipt("story")
+    monkeypatch.setattr(Analysis, "group_receipt", lambda *_: group)
+    settings = EEG if datatype == "eeg" else found.record.settings
+
+    def with_baseline(*names):
+        (control,) = (r for r in found.record.regressors if r.name == "frequency")
+        controls = [replace(control, models=(Model(name, (name,)),)) for name in names]
+        regressors = [*found.record.tested, *controls]
+        return paragraph(parcels, datatype=datatype, settings=settings, regressors=regressors)
+
+    assert "quartiles, of `frequency` and `word_length`. " in with_baseline(
+        "frequency", "word_length"
+    )
+    assert "of `word_duration`, and of the times to the words" in with_baseline("word_duration")
+    assert "splines" not in with_baseline("position")
+
+
+def test_scrubbed_volumes_copies_and_a_wide_baseline_are_stated(study, app, parcels, tmp_path):
+    story = (Path(demo.__file__).parent / "story.txt").read_text().split()[:700]
+    events = study.events.assign(word=story)
+    study.path("task-story_events.tsv").unlink()
+    for subject, name in [("01", "first"), ("02", "second")]:
+        events.loc[350, "word"] = name
+        study.table(f"sub-{subject}_task-story_events.tsv", events.assign(stimulus=name))
+        series = pd.DataFrame(study.series([1, 0], [0, 1]), columns=["a", "b"])
+        series.loc[100:102] = 0
+        study.table(f"sub-{subject}_task-story_seg-test_timeseries.tsv", series)
+    options = ["--regressor", "column:names=x", "--controls", "minimal", "--no-reports"]
+    np.save(wide := tmp_path / "wide.npy", study.rng.normal(size=(1400, 5)))
+    app(study.root, study.out, "participant", *options, "--baseline", f"features:path={wide}")
+    for sentence in [
+        "zeroed or interpolated were left out (6).",
+        "`first` and `second` were near-copies of one story, and were held out and tested as one.",
+        "the baseline was first taken out of each tested regressor, by least squares over words.",
+    ]:
+        assert sentence in paragraph(study.out)
+        assert sentence not in paragraph(parcels)
 
 
 def test_the_run_map_and_the_questions_are_stated(study, app, tmp_path):
