@@ -296,7 +296,7 @@ def _derived_clock(derived: _Recording, run: _RawRun, has_events: bool, has_offs
 
 
 def _doubt_start(derived: _Recording, run: _RawRun, has_events: bool) -> None:
-    """Refuse a derivative of unknown start, unless there is no raw run and no sign of cropping."""
+    """Refuse a derivative of unknown start, unless no raw run or events give it another clock."""
     raw, file = derived.raw, derived.file
     advice = (
         f'Give the seconds that were cut from its start, even 0, as "StartTime" in '
@@ -308,9 +308,9 @@ def _doubt_start(derived: _Recording, run: _RawRun, has_events: bool) -> None:
             f"not say where in that run it starts. {advice}"
         )
     problem = "its raw recording cannot be read here to show whether it was cropped"
-    if (raw.first_samp and has_events) or (run.file and run.file.extension != ".json"):
+    if has_events or run.file:
         raise DataError(f"{file.path} keeps the clock of its raw run, and {problem}. {advice}")
-    if raw.first_samp or has_events:
+    if raw.first_samp:
         log.warning("%s counts as the whole run, though %s. %s", file.name, problem, advice)
 
 

@@ -59,6 +59,7 @@ def test_what_is_left_over_is_refused(tmp_path, names, message):
 
 def test_a_derivative_takes_the_raw_runs_bad_channels_from_a_copy(tmp_path, caplog):
     events(tmp_path)
+    save(tmp_path, f"{RAW}_eeg.fif")
     save(tmp_path, f"{DERIVED}_eeg.fif")
     channels(tmp_path, ["Fz", "Cz", "Oz"], status=["good", "bad", "bad"])
     assert not load(tmp_path).raw.info["bads"]
@@ -159,6 +160,7 @@ def test_the_band_that_a_sidecar_states(filters, band):
 @pytest.mark.parametrize("cutoffs", [(0.3, 20), (20, 0.3)])
 def test_a_derivative_has_the_narrowest_band_that_is_stated(tmp_path, cutoffs):
     events(tmp_path)
+    save(tmp_path, f"{RAW}_eeg.fif")
     channels(tmp_path, ["Fz", "Cz"], low_cutoff=cutoffs[0], high_cutoff=cutoffs[1])
     sidecar(tmp_path, f"{RAW}_eeg.json", HardwareFilters={"Highpass": {"cutoff": 0.1}})
     sidecar(tmp_path, f"{DERIVED}_eeg.json", SoftwareFilters={"Lowpass": {"cutoff": 12}})

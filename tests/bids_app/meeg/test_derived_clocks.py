@@ -15,10 +15,33 @@ from tests.bids_app.meeg.layouts import (
     load,
     ramp,
     save,
+    sidecar,
     table,
 )
 
 STORY = ["stimuli/story_events.tsv"]
+
+
+@pytest.mark.parametrize("ending", ["desc-clean_eeg", "eeg_preprocessed", "proc-clean_raw"])
+def test_inherited_events_need_the_start_of_a_derivative_with_no_raw_run(tmp_path, ending):
+    stem = DERIVED.replace("desc-clean", ending)
+    events(tmp_path)
+    save(tmp_path, f"{stem}.fif", ramp(TIMES[RATE:]))
+    with pytest.raises(DataError, match=f'"StartTime" in sub-1_task-a_{ending}.json'):
+        load(tmp_path)
+    sidecar(tmp_path, f"{stem}.json", StartTime=1)
+    assert_on_time(load(tmp_path))
+
+
+def test_annotations_need_it_only_if_there_was_a_raw_run(tmp_path):
+    events(tmp_path, "stimuli/story")
+    save(tmp_path, f"{DERIVED}_eeg.fif")
+    assert_on_time(load(tmp_path, annotations=STORY))
+    sidecar(tmp_path, f"{RAW}_eeg.json", TaskName="a")
+    with pytest.raises(DataError, match="whether it was cropped"):
+        load(tmp_path, annotations=STORY)
+    table(tmp_path, "map.tsv", subject=[1], offset=[0])
+    assert_on_time(load(tmp_path, annotations=STORY, run_map="map.tsv"))
 
 
 def test_a_run_map_states_the_clock_of_a_cropped_derivative(tmp_path):

@@ -94,6 +94,7 @@ def test_a_derivative_wins_whatever_its_suffix(tmp_path, name):
 
 def test_each_version_can_be_chosen_as_the_error_says(tmp_path):
     events(tmp_path)
+    save(tmp_path, f"{RAW}_eeg.fif")
     for k, ending in enumerate(["eeg", "eeg_filtered", "desc-x_eeg"]):
         save(tmp_path, f"derivatives/x/{RAW}_{ending}.fif", ramp(TIMES + k))
     with pytest.raises(UsageError, match="several versions") as error:
@@ -145,6 +146,7 @@ def test_recordings_by_a_pattern(tmp_path):
     assert_on_time(load(tmp_path, recordings="clean/S{sub}/story.set", task="a"))
 
     ctf(tmp_path, "other/7.ds")
+    sidecar(tmp_path, "other/7.json", StartTime=0)
     assert_on_time(load(tmp_path, recordings="other/{sub}.ds/", task="a"), scale=1e15)
     with pytest.raises(NothingMatchedError, match=r"M/EEG ends in \.vhdr"):
         load(tmp_path, recordings="clean/{sub}.fif", task="a")
