@@ -18,6 +18,7 @@ from .modality import Listening
 _FOR_ANY_KIND = (
     *("participant_label", "exclude_participant", "session_label", "task", "pool_tasks"),
     *("bids_filter_file", "derivatives", "skip_bids_validator", "trees", "fs_subjects_dir"),
+    "controls",
 )
 
 
@@ -57,7 +58,10 @@ def load_dataset(bids_dir: str | PathLike[str], **options: Any) -> dict[str, Any
             "or join them with pool_tasks."
         )
     if isinstance(study, Listening):
-        study.sounds.load((), study.sounds.available())
+        sources = study.sounds.available()
+        study.sounds.load(
+            (), sources if settings.controls in (None, "full") else sources - {"sound"}
+        )
     plans = [plan(study, who) for who in track(selected, "Checking files")]
     raise_failures(
         {str(own.who): own.job for own in plans if isinstance(own.job, CompscoreError)}
@@ -65,4 +69,5 @@ def load_dataset(bids_dir: str | PathLike[str], **options: Any) -> dict[str, Any
     )
     if not plans:
         raise NothingMatchedError("exclude_participant leaves no one to load.")
-    return modality.arguments(study, {own.who.subject: own.job for own in plans}, settings)
+    jobs = {own.who.subject: own.job for own in plans}
+    return modality.arguments(study, jobs, settings) | settings.given("controls")

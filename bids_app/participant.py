@@ -100,7 +100,8 @@ def run_participant(bids_dir: Path, folder: Path, settings: Settings) -> None:
         raise_failures(failures | unread)
 
     names = requests.tested(study.default_regressors)
-    tested = requests.create(names)
+    near = (Path(), bids_dir, folder.absolute().parent)
+    tested = distinct(requests.create(names) + _held_versions(controls, earlier, requests, near))
     regressors = distinct(tested + controls + baseline)
     timed = timed_text(study.words, regressors)
     baseline_names = (*control_names, *settings.baseline) or ("none",)
@@ -128,7 +129,7 @@ def run_participant(bids_dir: Path, folder: Path, settings: Settings) -> None:
         records = [RegressorRecord.of(role.columns, role.tested, role.baseline) for role in roles]
         tables, old = [role.columns.table for role in roles], Analysis.find(folder.absolute())
         if old and not settings.overwrite:
-            unnamed, near = left_unnamed(old, records), (Path(), bids_dir, folder.absolute().parent)
+            unnamed = left_unnamed(old, records)
             for kept, table in _renewed(unnamed, timed, heard.tracks, requests, near):
                 records.append(kept)
                 tables.append(table)
@@ -186,6 +187,33 @@ def _check_tracks(analysis: Analysis, heard: Soundtracks) -> None:
                 )
 
 
+def _rebuilt(
+    held: RegressorRecord, requests: RegressorRequests, folders: Sequence[Path]
+) -> Regressor:
+    return configure(requests.registry.offers[held.name].cls, held.located_options(*folders), {})
+
+
+def _held_versions(
+    controls: Sequence[Regressor],
+    earlier: Analysis | None,
+    requests: RegressorRequests,
+    folders: Sequence[Path],
+) -> list[Regressor]:
+    """The folder's own versions of the controls, which keep their places as it is added to."""
+    plugins = {control.name for control in controls}
+    names = {name.replace("-", "_") for name in plugins}
+    versions = []
+    for held in earlier.record.tested if earlier else ():
+        if held.name in plugins:
+            is_version = held.baseline and held.name == "audio"
+        else:
+            is_version = any(model.name in names for model in held.models)
+        if is_version:
+            with suppress(KeyError, CompscoreError):
+                versions.append(_rebuilt(held, requests, folders))
+    return versions
+
+
 def _renewed(
     unnamed: Sequence[RegressorRecord],
     text: Text,
@@ -202,8 +230,7 @@ def _renewed(
     current, outdated = [], []
     for held in unnamed:
         try:
-            options = held.located_options(*folders)
-            regressor = configure(requests.registry.offers[held.name].cls, options, {})
+            regressor = _rebuilt(held, requests, folders)
             if isinstance(regressor, SignalRegressor):
                 key = signal_key(regressor, tracks)
             else:

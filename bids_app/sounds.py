@@ -9,8 +9,8 @@ import math
 import os
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from pathlib import Path, PurePosixPath
@@ -74,7 +74,7 @@ class Sounds:
         self._failures: dict[RecordedRun, CompscoreError] = {}
         # With --audio, the sound of each stimulus, by the row of its first word.
         self._by_stimulus: dict[int, Playing] = {}
-        self._tracks = Soundtracks(0, ())
+        self._tracks, self._is_for_controls = Soundtracks(0, ()), False
 
     def available(self) -> set[str]:
         """The sources that the dataset has, or that --audio gives."""
@@ -106,6 +106,7 @@ class Sounds:
         A source that only the default controls read may be absent from a whole task.
         """
         sources = {*asked, *for_controls}
+        self._is_for_controls = bool(for_controls) and not asked and not self._audio
         if self._audio and "sound" not in sources:
             log.warning(
                 "--audio does nothing, since no regressor reads sound. Add --baseline audio."
@@ -120,7 +121,8 @@ class Sounds:
         elif "sound" in sources:
             playing = [run for run in self._runs if any(map(_is_sound, self._named_in_events(run)))]
             if self._beside_annotations and not playing:
-                self._by_stimulus = self._pair_audio(self._beside_annotations)
+                with _advising("sound" not in asked):
+                    self._by_stimulus = self._pair_audio(self._beside_annotations)
             else:
                 self._find(self._played, "sound" in asked, playing)
         if "stim" in sources:
@@ -138,7 +140,10 @@ class Sounds:
 
     def heard_in(self, scan: RecordedRun, words: RunWords | None, run: Run) -> Run:
         """The run of this scan, with the samples of its tracks."""
-        return self._tracks.heard_in(run, self.playings(scan, words), scan.name)
+        if scan in self._failures:
+            raise self._failures[scan]
+        with _advising(self._is_for_controls):
+            return self._tracks.heard_in(run, self.playings(scan, words), scan.name)
 
     def describe(self, scan: RecordedRun, words: RunWords | None) -> str:
         return "".join(
@@ -179,7 +184,14 @@ class Sounds:
         for path in filter(_is_sound, (self._dataset.root / "stimuli").rglob("*")):
             files[story_name(path.stem)].append(path)
         found = [files[story_name(name)] for name in self._pairing.text.spans]
-        return [paths[0] for paths in found] if all(len(paths) == 1 for paths in found) else []
+        if all(len(paths) == 1 for paths in found):
+            return [paths[0] for paths in found]
+        if any(found):
+            log.warning(
+                "stimuli/ does not have exactly one sound for each annotation, so loudness is not "
+                "controlled for. Give the sounds as --audio."
+            )
+        return []
 
     def _named_in_events(self, run: RecordedRun) -> list[Path]:
         """The sounds and films that the run's events name. Faulty events are reported elsewhere."""
@@ -245,10 +257,16 @@ class Sounds:
         for run in self._runs:
             try:
                 if is_asked or run.file.entities["task"] in tasks:
-                    found[run] = find(run)
+                    with _advising(not is_asked):
+                        found[run] = find(run)
             except CompscoreError as error:
-                advised = error if is_asked else type(error)(f"{error} {_WITHOUT_CONTROLS}")
-                self._failures.setdefault(run, advised)
+                self._failures.setdefault(run, error)
+        if found and (bare := {run.file.entities["task"] for run in self._runs} - tasks):
+            log.warning(
+                "Task %s has nothing like %s, so the controls made of it do nothing there.",
+                listed(sorted(bare)),
+                next(iter(found.values())).track.name,
+            )
         for run, shift in self._shifts(found).items():
             self._playings[run].append(replace(found[run], start=found[run].start + shift))
 
@@ -317,6 +335,17 @@ class Sounds:
         start = min(file.start_time for file in files)
         joined = self._joined(tuple(replace(f, start_time=f.start_time - start) for f in files))
         return replace(joined, start=start)
+
+
+@contextmanager
+def _advising(is_for_controls: bool) -> Iterator[None]:
+    """Say how to do without a faulty track that nobody asked for."""
+    try:
+        yield
+    except (DataError, MissingInputError) as error:
+        if is_for_controls:
+            raise type(error)(f"{error} {_WITHOUT_CONTROLS}") from None
+        raise
 
 
 def _is_sound(path: Path) -> bool:

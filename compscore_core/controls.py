@@ -139,6 +139,12 @@ def assign_roles(
             log.info("Left out of the controls, since it never varies: %s.", listed(constant))
         for place, role in enumerate(roles):
             if taken := [model for model in models if _stands_in(role, control, model)]:
+                if role.regressor.name != control.name:
+                    log.warning(
+                        "Your own %s takes the place of the control of that name, in every "
+                        "regressor's baseline. If it is something else, give it another name.",
+                        taken[0].name,
+                    )
                 roles[place] = replace(role, baseline=True)
                 models = [model for model in models if model not in taken]
         if models:

@@ -4,13 +4,15 @@ Where the recordings have a likelihood, as reading times do, every gain here is 
 """
 
 import logging
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import reduce
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 
 from ..columns import Model
 from ..errors import UsageError, listed
@@ -18,6 +20,7 @@ from ..threads import Spread
 from .clusters import Cluster, rotation_clusters
 from .differences import COLUMNS, Difference, difference_test
 from .estimates import Cohort, Estimates
+from .partialling import MOST_COLUMNS
 from .permutation import ALPHA, Inference
 from .terms import Contrast, Terms
 
@@ -29,9 +32,13 @@ MOST_PARTITIONED = 6
 
 @dataclass(frozen=True)
 class ModelSet:
-    """The models of one `--compare`, each against the same reference."""
+    """The models of one `--compare`, each against the same reference.
+
+    A model has no unique gain over another that has, with the baseline, over ``most_columns``.
+    """
 
     contrasts: tuple[Contrast, ...]
+    most_columns: float = math.inf
 
     @classmethod
     def of(cls, patterns: Sequence[str], models: Sequence[Model], baseline: Terms) -> "ModelSet":
@@ -62,7 +69,25 @@ class ModelSet:
         if len(self.contrasts) > MOST_PARTITIONED:
             return {}
         ordered = [own for a, b in self.pairs for own in [(a, b), (b, a)]]
-        return {(a.name, b.name): Contrast(a.model, b.full) for a, b in ordered}
+        return {
+            (a.name, b.name): Contrast(a.model, b.full)
+            for a, b in ordered
+            if len(b.full.columns) <= self.most_columns
+        }
+
+    def within(self, values: pd.DataFrame) -> "ModelSet":
+        """The set for these ``values``, whose rows limit how wide a reference may be."""
+        wide = [list(c.model.columns) for c in self.contrasts if len(c.model.columns) > 1]
+        n_rows = min((values[columns].any(axis=1).sum() for columns in wide), default=math.inf)
+        limited = replace(self, most_columns=MOST_COLUMNS * n_rows)
+        if lost := self.uniques.keys() - limited.uniques.keys():
+            log.warning(
+                "With nearly as many columns as words, %s can imitate any regressor, so nothing "
+                "gets a unique gain over it. Give it at most %d columns with the baseline.",
+                listed(sorted({wide for _, wide in lost})),
+                limited.most_columns,
+            )
+        return limited
 
 
 @dataclass(frozen=True)
@@ -125,7 +150,7 @@ def compare(
             "those of the table of scores.",
             *(listed(names), listed(taken_out)),
         )
-    if not uniques:
+    if len(names) > MOST_PARTITIONED:
         log.warning(
             "The %d models %s get differences, but no unique or shared gains and no clusters. For "
             "those, compare at most %d at a time.",
@@ -134,7 +159,7 @@ def compare(
     tests = difference_test(
         (gains[a].minus_paired(gains[b], estimates.differences[a, b]) for a, b in models.pairs),
         inference,
-        null.adjacency if uniques else None,
+        null.adjacency if len(names) <= MOST_PARTITIONED else None,
     )
     unique = {}
     distributions = null.distributions(list(uniques.values()), inference, spread)

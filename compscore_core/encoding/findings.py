@@ -113,7 +113,10 @@ def analyse_group(
     cohort: Cohort, questions: Questions, inference: Inference, spread: Spread = in_threads
 ) -> Findings:
     known = [*cohort.models, *cohort.others]
-    sets = [ModelSet.of(patterns, known, cohort.baseline) for patterns in questions.compare]
+    sets = [
+        ModelSet.of(patterns, known, cohort.baseline).within(cohort.values)
+        for patterns in questions.compare
+    ]
     traits = [checked_trait(own, list(cohort.recordings)) for _, own in questions.between.items()]
     further = [c for own in sets for c in (*own.contrasts, *own.uniques.values())]
     estimates = estimate(cohort, further, [pair for own in sets for pair in own.pairs])

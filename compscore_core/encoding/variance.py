@@ -168,7 +168,7 @@ class Variation:
         means = {
             n: getattr(self, n)[..., locations].mean(-1)[..., None] for n in (*parts, "overlap")
         }
-        return replace(self, residual=np.zeros(1), **means)
+        return replace(self, residual=np.zeros_like(means["mean"]), **means)
 
 
 @dataclass(frozen=True)

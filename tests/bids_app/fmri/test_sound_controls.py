@@ -83,3 +83,24 @@ def test_a_folder_keeps_its_controls_until_others_are_asked_for(lab):
     assert "1 were up to date" in lab.participant(*QUICK).err
     error = lab.participant(*QUICK, "--controls", "full", status=64).err
     assert "--controls was minimal and is now full" in error
+
+
+@pytest.mark.parametrize(
+    "first", ["audio:features=envelope", "column:names=frequency", "column:names=frequency+y"]
+)
+def test_a_regressor_can_join_a_folder_that_has_its_own_version_of_a_control(lab, first):
+    events = loud_words(lab)
+    played(lab, events.assign(frequency=events.index % 7, y=events.index % 3))
+    sound(lab.root / "stimuli/tale.wav", level())
+    lab.participant(*QUICK, regressor=first)
+    before = lab.scores()
+    lab.participant(*QUICK)
+    assert lab.scores().query("model != 'x'").equals(before)
+    assert abs(gain(lab, "x")) < 0.02
+
+
+def test_a_cue_tone_is_refused_with_a_way_out_in_python_too(lab):
+    played(lab, loud_words(lab))
+    sound(lab.root / "stimuli/tale.wav", level()[:10])
+    assert "give --controls minimal" in lab.participant(*QUICK, status=65).err
+    assert load_dataset(lab.root, controls="minimal")["controls"] == "minimal"

@@ -171,3 +171,15 @@ def test_groups_whose_responses_differ_in_latency_alone_differ_at_those_lags():
     found = analyse_fmri(TEXT, people, {"x": x}, hrf="fir", controls="minimal", between=groups)
     passed = found.between.query("quantity == 'effect' and p_fwe <= 0.05").set_index("lag")
     assert passed.loc[2.0, "difference"] > 0 > passed.loc[8.0, "difference"]
+
+
+def test_a_model_as_wide_as_the_text_is_compared_but_nothing_is_unique_beside_it(caplog):
+    random = np.random.default_rng(12)
+    x, rows = random.normal(size=N_WORDS), np.arange(0, N_WORDS, 15)
+    people = listeners(random, response(x)[:, None], 2, offsets=OFFSETS[rows])
+    tested = {"x": x[rows], "wide": random.normal(size=(len(rows), 55))}
+    options = {"compare": list(tested), "n_permutations": 19, "keep_timing": True}
+    pair = analyse_fmri(Text(WORDS[rows].tolist()), people, tested, **options).comparisons.iloc[0]
+    assert np.isfinite(pair[["p_fwe", "p_unique_b"]].astype(float)).all()
+    assert np.isnan(pair["p_unique_a"])
+    assert "wide can imitate any regressor" in caplog.text
