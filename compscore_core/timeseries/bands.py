@@ -9,7 +9,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft, interpolate, signal
+import scipy
+from scipy import fft
 
 from ..errors import DataError
 
@@ -73,9 +74,9 @@ class Band:
             return values
         if not kept.all():
             volumes = np.flatnonzero(kept)
-            spline = interpolate.CubicSpline(volumes, values)
+            spline = scipy.interpolate.CubicSpline(volumes, values)
             values = spline(np.arange(len(kept)).clip(volumes[0], volumes[-1]))
-        _, response = signal.sosfreqz(sections, _frequencies(len(kept), tr), fs=1 / tr)
+        _, response = scipy.signal.sosfreqz(sections, _frequencies(len(kept), tr), fs=1 / tr)
         gain = np.maximum(np.abs(response) ** 2, _CUTOFF_GAIN)
         return fft.idct(fft.dct(values, axis=0) / gain[:, None], axis=0)[kept]
 
@@ -87,7 +88,7 @@ class Band:
             return None
         kind = "bandpass" if len(cutoffs) == 2 else next(iter(cutoffs))
         edges = np.squeeze(list(cutoffs.values()))
-        return signal.butter(self.order or _USUAL_ORDER, edges, kind, output="sos", fs=1 / tr)
+        return scipy.signal.butter(self.order or _USUAL_ORDER, edges, kind, output="sos", fs=1 / tr)
 
 
 def _frequencies(n_volumes: int, tr: float) -> np.ndarray:

@@ -13,6 +13,7 @@ from compscore_core import MeegRun, analyse_meeg
 from compscore_core.columns import Model
 from compscore_core.encoding.permutation import Inference
 from compscore_core.encoding.scores import fit_participant
+from compscore_core.encoding.splines import natural_spline
 from compscore_core.encoding.terms import Contrast, Terms
 from compscore_core.meeg.filtering import filtered
 from compscore_core.meeg.recording import Electrophysiology
@@ -174,7 +175,10 @@ def test_rolls_equal_fits_of_filtered_designs_that_are_built_whole():
     def beyond(columns, y):
         return y - columns @ np.linalg.lstsq(columns, y)[0]
 
-    values, left = beyond(words, VALUES["slow"].to_numpy()), beyond(baseline, responses.targets)
+    gaps = (np.diff(SAMPLES) / SAMPLING.resample).clip(max=1).round(3)
+    curves = [natural_spline(x, x) for x in (VALUES["frequency"], np.r_[1, gaps], np.r_[gaps, 1])]
+    values = beyond(np.hstack([words, *curves]), VALUES["slow"].to_numpy())
+    left = beyond(baseline, responses.targets)
     x = beyond(baseline, lagged(values / np.linalg.norm(values), lags) @ basis)
     system = x.T @ x + LIGHT * np.square(x).sum(0).mean() * np.eye(x.shape[1])
     weights = []

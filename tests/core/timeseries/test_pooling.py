@@ -99,7 +99,7 @@ def test_runs_that_respond_unequally_to_the_baseline_leave_nothing_of_it(terms, 
     for k, run in enumerate([*long, replace(STORY, tr=1.0, n_volumes=200)]):
         design = convolution(run, WORDS, hrf) @ VALUES[list(terms.columns)].to_numpy()
         design = design.reshape(run.n_volumes, -1)
-        series = design @ rng.normal(size=(design.shape[1], 3))
+        series = 1 + design @ rng.normal(size=(design.shape[1], 3))
         series[:, {1: [0], 4: [1]}.get(k, [])] = np.nan
         confounds = response(run, "rate") + response(run, "x") if k % 2 else None
         runs.append(clean(run, series, HIGH_PASS, confounds, rng.random(run.n_volumes) > 0.1))

@@ -106,7 +106,7 @@ def test_word_rate_is_rolled_to_the_same_words_whatever_a_readers_pace():
     )
     reader, reached = AverageReader([run, slower]), []
     for own in (run, slower):
-        (pool,) = pool_runs([clean(own, own.times[:, None], 0)], Alignment([own])).values()
+        (pool,) = pool_runs([clean(own, 100 + own.times[:, None], 0)], Alignment([own])).values()
         # Only the words around number 100 have a value, so the copy's peak shows where they went.
         values = np.float32(np.abs(np.arange(SIZE) - 100) < 3)[:, None]
         rolls = PaceRolls(PooledDesign([pool], SIZE, "spm"), values, np.zeros(SIZE, int), reader)
@@ -114,7 +114,7 @@ def test_word_rate_is_rolled_to_the_same_words_whatever_a_readers_pace():
         assert np.allclose(
             identity,
             design_matrix(
-                [clean(own, own.times[:, None], 0)], pd.DataFrame(values), "spm"
+                [clean(own, 100 + own.times[:, None], 0)], pd.DataFrame(values), "spm"
             ).values.ravel(),
             atol=1e-4,
         )
