@@ -84,7 +84,8 @@ class Variation:
 
         Each draw weights the participants' and the blocks' departures by a random direction each,
         which keeps the correlations between entries. Such a sum is a cosine, with shorter tails
-        than a normal number has. So it is put on the normal scale (Wallace 1959), as a t would be.
+        than a normal number has. So it is put on the normal scale, by z² = -(n - 1.5) log(1 - cos²)
+        in n dimensions.
         """
         (v_p, of_people, of_text), random = self.terms(), np.random.default_rng(seed)
         variance, parts, directions = of_people + of_text, [], []
