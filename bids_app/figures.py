@@ -171,7 +171,7 @@ def write_cells(axes: Axes, grid: pd.DataFrame, limit: float, places: int) -> No
     """Write the values on a diverging heat map that reaches to ±``limit``."""
     for (row, column), value in np.ndenumerate(grid.to_numpy(float)):
         colour = "white" if abs(value) > 0.6 * limit else "black"
-        label = f"{value:.{places}f}".replace("-", "−") if np.isfinite(value) else "n/a"
+        label = f"{value:z.{places}f}".replace("-", "−") if np.isfinite(value) else "n/a"
         style: dict[str, Any] = {
             "color": colour,
             "size": "small" if grid.shape[1] <= 8 else "x-small",
