@@ -104,9 +104,9 @@ def test_a_sound_starts_where_its_words_or_its_event_say(lab, given_by):
         (None, {"SamplingFrequency": 100}, "lie outside task-story_stim.tsv.gz (0 to 38 s)"),
         (None, {"Columns": ["a", "b"]}, "it has 3800 rows of 1 cells"),
         (None, {"Columns": ["quiet"]}, "No signal matches 'loud'"),
-        (gzip.compress(b"loud\n1\n2\n"), {}, "its first line is a header"),
-        (gzip.compress(b"1\n-inf\n"), {}, "line 2 has an infinite value"),
-        (gzip.compress(b"1,5\n2,5\n"), {}, "numbers with a decimal point"),
+        (gzip.compress(b"loud\n1\n2\n", mtime=0), {}, "its first line is a header"),
+        (gzip.compress(b"1\n-inf\n", mtime=0), {}, "line 2 has an infinite value"),
+        (gzip.compress(b"1,5\n2,5\n", mtime=0), {}, "numbers with a decimal point"),
         (b"1\n2\n", {}, "It must be gzipped"),
     ],
 )
