@@ -32,7 +32,7 @@ def simulated_reader(seed, n_sentences=15):
     table = pd.DataFrame({"sentence": sentence, "word": text.choice(WORDS.split(), len(sentence))})
     table["hidden"] = text.normal(size=len(table)).round(3)
     gd = 250 + 10 * table["word"].str.len() + 30 * table["hidden"] + own.normal(0, 25, len(table))
-    table["GD"] = gd.round().mask(own.random(len(table)) < 0.2)
+    table["GD"] = gd.round().mask(own.random(len(table)) < 0.1)
     return table.assign(TRT=table["GD"] + own.integers(0, 80, len(table)))
 
 

@@ -101,7 +101,14 @@ def surface(tmp_path_factory, tiny_model):
     requests = ["ffn", "ffn:weights=random,label=untrained", "hidden-state:components=2"]
     options = [part for request in requests for part in ("--regressor", request)]
     return study.analyse(
-        "--preset", "gao2024", "--mask", "cortex", "--model", tiny_model(), *options
+        "--preset",
+        "gao2024",
+        "--mask",
+        "cortex",
+        "--model",
+        tiny_model(),
+        *options,
+        permutations=499,
     )
 
 

@@ -142,7 +142,7 @@ def test_the_splines_are_stated_where_the_controls_have_them(parcels, monkeypatc
         regressors = [*found.record.tested, *controls]
         return paragraph(parcels, datatype=datatype, settings=settings, regressors=regressors)
 
-    assert "quartiles, of `frequency` and `word_length`. " in with_baseline(
+    assert "quartiles, of `frequency` and `word_length`, and of the times" in with_baseline(
         "frequency", "word_length"
     )
     assert "of `word_duration`, and of the times to the words" in with_baseline("word_duration")
