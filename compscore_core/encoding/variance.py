@@ -92,7 +92,7 @@ class Variation:
         flatness = np.zeros(self.mean.size)
         for departures, factor, term in [
             (self.people, _ratio(of_people, v_p, 0), of_people),
-            (self.text, self.text_factor, of_text),
+            (self.text, np.array(self.text_factor), of_text),
         ]:
             scaled = np.multiply(departures, np.sqrt(_ratio(factor, variance, 0)), dtype=np.float32)
             parts.append(np.nan_to_num(scaled.reshape(len(scaled), -1), copy=False))
